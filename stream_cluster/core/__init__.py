@@ -1,0 +1,1 @@
+"""Arrays in, arrays out. Knows nothing of calls, files, SQL or Kafka."""

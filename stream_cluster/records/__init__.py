@@ -1,0 +1,1 @@
+"""From rows to the feature matrix: layouts, feature definitions and caller history."""
