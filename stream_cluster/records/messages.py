@@ -1,0 +1,57 @@
+"""JSON messages to the same records and rejects that a file gives."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import ArrayLike
+
+from stream_cluster.records.fields import Field
+from stream_cluster.records.layouts import InputSettings
+from stream_cluster.records.parsing import MAX_LINE, RowParser, Rows, objects, rejects
+
+
+class MessageParser:
+    """Each message is read by itself, so batching never changes a result."""
+
+    def __init__(self, settings: InputSettings, fields: Sequence[Field], calls: bool) -> None:
+        self._parser = RowParser(settings.layouts(calls)[-1], settings, fields, calls)
+
+    def parse(
+        self,
+        messages: Sequence[bytes | None],
+        source: str | Sequence[str] | pa.Array,
+        positions: ArrayLike,
+    ) -> tuple[pa.Table, pa.Table]:
+        """Records and rejects, in the order given. `source` is one name, or one a message."""
+        raw = pa.array(messages, pa.binary()).fill_null(b"")
+        places = np.asarray(positions, np.int64)
+        sources = pa.repeat(source, len(raw)) if isinstance(source, str) else pa.array(source)
+        sources = sources.cast(pa.string())
+        too_long = pc.greater(pc.binary_length(raw), MAX_LINE)
+        lines = _text(pc.if_else(too_long, b"", raw))
+        cells, faults = None, None
+        if len(lines):
+            ended = pc.binary_join_element_wise(pc.ascii_rtrim_whitespace(lines), "", "\n")
+            data = ended.buffers()[2].to_pybytes()[: pc.sum(pc.binary_length(ended)).as_py()]
+            if data.count(b"\n") == len(lines):
+                cells = objects.regular(data, len(lines), self._parser.wanted)
+        if cells is None:
+            cells, faults = objects.irregular(lines, self._parser.wanted)
+            faults = pc.if_else(too_long, f"longer than {MAX_LINE:,} bytes", faults)
+        records, bad, reasons = self._parser.parse(Rows(cells, places, faults))
+        return (
+            records.add_column(0, "source", sources.filter(~bad)),
+            rejects(places[bad], reasons, lines.filter(bad)).add_column(
+                0, "source", sources.filter(bad)
+            ),
+        )
+
+
+def _text(raw: pa.Array) -> pa.Array:
+    try:
+        lines = raw.cast(pa.string())
+    except pa.ArrowInvalid:
+        lines = pa.array([message.decode(errors="replace") for message in raw.to_pylist()])
+    return pc.utf8_ltrim(lines, "\ufeff")

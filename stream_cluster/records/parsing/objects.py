@@ -1,0 +1,55 @@
+"""JSON objects, one a line, to cells."""
+
+import json
+from collections.abc import Callable, Sequence
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.json
+
+from stream_cluster.records.parsing import values
+
+Wanted = Callable[[Sequence[str]], list[str]]  # picks the keys to read from those there are
+MAX_KEYS = 10_000
+TYPES = {str: pa.string(), bool: pa.bool_(), int: pa.float64(), float: pa.float64()}
+
+
+def regular(data: bytes, lines: int, wanted: Wanted) -> dict[str, pa.Array] | None:
+    """The quick way, for lines that all have the keys and types of the first few. Else None."""
+    try:
+        samples = [json.loads(line) for line in data[:16_384].split(b"\n")[:-1][:32]]
+        types = {key: pa.string() for sample in samples for key in sample}
+        types |= {k: TYPES[type(v)] for s in samples for k, v in s.items() if v is not None}
+        table = pyarrow.json.read_json(
+            pa.BufferReader(data),
+            pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1),
+            pyarrow.json.ParseOptions(
+                explicit_schema=pa.schema(types), unexpected_field_behavior="error"
+            ),
+        )
+        table.validate(full=True)
+    except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
+        return None
+    # The reader ignores line ends, so make sure that each line held one object.
+    if len(table) != lines or data.count(b"}\n{") != lines - 1:
+        return None
+    return {key: table[key].chunk(0) for key in wanted(table.column_names)}
+
+
+def irregular(lines: pa.Array, wanted: Wanted) -> tuple[dict[str, pa.Array], pa.Array]:
+    """Cells as text from any lines, and a fault for each line that is not an object."""
+    import duckdb  # only here, as it is slow to load and most input is regular
+
+    braced = values.matches(lines, r"^\s*\{")
+    with duckdb.connect(config={"threads": 1}) as db:
+        db.register("lines", pa.table({"line": values.only(lines, braced)}))
+        query = "SELECT json_keys(try_cast(line AS JSON)) FROM lines"
+        keys = db.sql(query).to_arrow_table()[0].combine_chunks()
+        valid = values.mask(pc.less_equal(pc.list_value_length(keys), MAX_KEYS))
+        names = wanted(pc.list_flatten(keys.filter(valid)).unique().to_pylist())
+        pointers = ["/" + name.replace("~", "~0").replace("/", "~1") for name in names]
+        db.register("lines", pa.table({"line": values.only(lines, valid)}))
+        query = "SELECT json_extract_string(line, ?::VARCHAR[]) FROM lines"
+        found = db.sql(query, params=[pointers or ["/"]]).to_arrow_table()[0].combine_chunks()
+    cells = {name: pc.list_element(found, i).cast(pa.string()) for i, name in enumerate(names)}
+    return cells, pc.if_else(valid, None, "not a JSON object").cast(pa.string())

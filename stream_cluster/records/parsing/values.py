@@ -1,0 +1,197 @@
+"""Columns of cells to numbers, durations, words and phone numbers.
+
+Each function tries a strict cast, and uses patterns only where that fails. What cannot be read
+comes back as NaN.
+"""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+
+PADDING = ' \t\r\n\0"\xa0\u202f\ufeff'
+NO_VALUE = pa.array(["", "-", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"])
+PIECE = 8192  # a bad cell sends only this many down the slow path
+
+# A lone mark before three digits may be a decimal mark or may group thousands.
+EITHER_COMMA = r"^[-+]?[1-9]\d{0,2},\d{3}$"
+EITHER_POINT = r"^[-+]?[1-9]\d{0,2}\.\d{3}$"
+WITH_POINT = r"^[-+]?((\d+|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?|\.\d+)(e[-+]?\d+)?$"
+WITH_COMMA = r"^[-+]?((\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?|,\d+)(e[-+]?\d+)?$"
+CLOCK = r"^(?:(?P<h>\d{1,4}):)?(?P<m>\d{1,4}):(?P<s>[0-5]\d(?:\.\d+)?)$"
+UNITS = (
+    r"^(?:pt)?(?:(?P<h>\d+) ?h(?:rs?|ours?)? ?)?(?:(?P<m>\d+) ?m(?:ins?|inutes?)? ?)?"
+    r"(?:(?P<s>\d+(?:\.\d+)?) ?s(?:ecs?|econds?)?)?$"
+)
+
+
+def is_text(cells: pa.Array) -> bool:
+    return bool(pa.types.is_string(cells.type))
+
+
+def mask(flags: pa.Array) -> Mask:
+    return np.asarray(flags.fill_null(False).to_numpy(zero_copy_only=False))
+
+
+def matches(cells: pa.Array, pattern: str) -> Mask:
+    return mask(pc.match_substring_regex(cells, pattern))
+
+
+def floats(cells: pa.Array) -> Floats:
+    return np.array(cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
+
+
+def only(cells: pa.Array, keep: Mask) -> pa.Array:
+    return pc.if_else(keep, cells, None)
+
+
+def text(cells: pa.Array) -> pa.Array:
+    if pa.types.is_floating(cells.type):  # whole numbers, as data frames store phone numbers
+        numbers = floats(cells)
+        whole = (numbers == np.floor(numbers)) & (abs(numbers) < 2**63)
+        digits = only(cells, whole).cast(pa.int64(), safe=False).cast(pa.string())
+        return pc.coalesce(digits, only(cells, ~np.isnan(numbers)).cast(pa.string()))
+    cells = cells.cast(pa.string())
+    return pc.utf8_trim(cells, PADDING) if holds(cells, PADDING) else cells
+
+
+def holds(cells: pa.Array, characters: str) -> bool:
+    """False only if no cell has any of the characters: a quick way to skip work."""
+    data = cells.buffers()[2]
+    raw = data.to_pybytes() if data else b""
+    return any(character.encode()[:1] in raw for character in characters)
+
+
+def tidy(cells: pa.Array) -> pa.Array:
+    """Lower case, with no padding, and ordinary digits and spaces."""
+    cells = text(cells)
+    return pc.utf8_lower(pc.utf8_normalize(cells, "NFKC") if _wide(cells) else cells)
+
+
+def _wide(cells: pa.Array) -> bool:
+    return not pc.all(pc.string_is_ascii(cells), min_count=0).as_py()
+
+
+def blank(cells: pa.Array) -> Mask:
+    return mask(pc.is_in(tidy(cells).fill_null(""), NO_VALUE))
+
+
+def per_distinct(cells: pa.Array, read: Callable[[pa.Array], Floats]) -> Floats:
+    encoded = pc.dictionary_encode(cells, null_encoding="encode")
+    return np.asarray(read(encoded.dictionary)[encoded.indices.to_numpy()])
+
+
+def quick_or_careful(
+    cells: pa.Array, quick: Callable[[pa.Array], Floats], careful: Callable[[pa.Array], Floats]
+) -> Floats:
+    """Use `quick`, which raises on a cell it cannot read, on as much as it can read."""
+
+    def attempt(part: pa.Array) -> Floats | None:
+        try:
+            quick(part[:8])  # a cast that fails costs much more than one that works
+            return quick(part)
+        except pa.ArrowInvalid:
+            return None
+
+    if (result := attempt(cells)) is not None:
+        return result
+    result, left = np.empty(len(cells)), np.ones(len(cells), bool)
+    for start in range(0, len(cells), PIECE):
+        if (piece := attempt(cells[start : start + PIECE])) is not None:
+            result[start : start + PIECE], left[start : start + PIECE] = piece, False
+    result[left] = per_distinct(cells.filter(left), lambda distinct: careful(tidy(distinct)))
+    return result
+
+
+def numbers(cells: pa.Array, decimal: str | None) -> Floats:
+    return _numeric(cells, decimal, lambda tidied: _spelled(tidied, decimal))
+
+
+def durations(cells: pa.Array, decimal: str | None, scale: float) -> Floats:
+    """Seconds, from a number of units of `scale` seconds, H:MM:SS, M:SS or "1m 30s"."""
+
+    def careful(tidied: pa.Array) -> Floats:
+        result = _spelled(tidied, decimal)
+        for pattern in (CLOCK, UNITS):
+            parts = pc.extract_regex(only(tidied, np.isnan(result)), pattern)
+            h, m, s = (digits(part) for part in parts.flatten())
+            seconds = np.nansum([3600 * h, 60 * m, s], axis=0)
+            found = ~np.isnan([h, m, s]).all(axis=0)
+            result[found] = seconds[found] / scale
+        return result
+
+    if pa.types.is_duration(cells.type) or pa.types.is_time(cells.type):
+        ticks = cells.view(pa.int64() if cells.type.bit_width == 64 else pa.int32())
+        return floats(ticks) / per_second(cells.type)
+    return _numeric(cells, decimal, careful) * scale
+
+
+def per_second(kind: pa.DataType) -> float:
+    return {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}[kind.unit]
+
+
+def digits(cells: pa.Array) -> Floats:
+    """A group that a pattern captured; NaN where it is empty."""
+    return floats(only(cells, mask(pc.not_equal(cells, ""))))
+
+
+def _numeric(cells: pa.Array, decimal: str | None, careful: Callable[[pa.Array], Floats]) -> Floats:
+    if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
+        return floats(cells)
+    if pa.types.is_boolean(cells.type):
+        return np.full(len(cells), np.nan)
+    cells = cells.cast(pa.string())
+    if decimal == ",":
+        return quick_or_careful(cells, _without_points, careful)
+    return quick_or_careful(cells, digits, careful)
+
+
+def _without_points(cells: pa.Array) -> Floats:
+    if holds(cells, "."):
+        raise pa.ArrowInvalid
+    return digits(pc.replace_substring(cells, ",", "."))
+
+
+def bare(tidied: pa.Array) -> pa.Array:
+    """Numbers without currency signs, or spaces and apostrophes between thousands."""
+    tidied = pc.replace_substring(tidied, "\u2212", "-")
+    tidied = pc.replace_substring_regex(tidied, r" ?(\p{Sc}|\b(usd|eur|gbp)\b) ?", "")
+    return pc.replace_substring_regex(tidied, "[ '\u2019](\\d{3})", r"\1")
+
+
+def _spelled(tidied: pa.Array, decimal: str | None) -> Floats:
+    cells = bare(tidied)
+    point, comma = matches(cells, WITH_POINT), matches(cells, WITH_COMMA)
+    if decimal == ",":
+        point &= ~comma
+    elif decimal is None:
+        doubtful = matches(cells, EITHER_COMMA)
+        point, comma = point & ~doubtful, comma & ~doubtful
+    as_point = pc.replace_substring(only(cells, point), ",", "")
+    as_comma = pc.replace_substring(pc.replace_substring(only(cells, comma), ".", ""), ",", ".")
+    return floats(pc.coalesce(as_point, as_comma))
+
+
+def words(cells: pa.Array, meanings: Mapping[str, float]) -> Floats:
+    """What each cell means, whatever its case, spaces and punctuation."""
+    known, table = pa.array(list(meanings), pa.string()), pa.array(list(meanings.values()))
+
+    def read(distinct: pa.Array) -> Floats:
+        keys = pc.replace_substring_regex(tidy(distinct), r"\.0+$|[^\pL\pN]", "")
+        return floats(table.take(pc.index_in(keys, known)))
+
+    return per_distinct(cells, read)
+
+
+def phone_numbers(cells: pa.Array) -> tuple[pa.Array, Mask]:
+    """Numbers as text, and which of them a spreadsheet has rounded to the likes of 4.477E+11."""
+    cells = text(cells)
+    if not holds(cells, ".,"):
+        return cells, np.zeros(len(cells), bool)
+    rounded = matches(cells, r"^\d[.,]\d+[eE]\+?\d+$")
+    return pc.replace_substring_regex(cells, r"^(\d+)[.,]0$", r"\1"), rounded

@@ -1,0 +1,258 @@
+"""Files, folders and standard input as one stream of records in time order."""
+
+import os
+import re
+import time
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+
+from stream_cluster.errors import Failure
+from stream_cluster.records.fields import Field
+from stream_cluster.records.layouts import InputSettings
+from stream_cluster.sources.batch import REJECTS, Batch
+from stream_cluster.sources.reading.content import NotALog, open_content
+from stream_cluster.sources.reading.ledger import Ledger, Log, Stretch
+from stream_cluster.sources.reading.recognise import Recogniser
+from stream_cluster.sources.reading.spool import Spool
+from stream_cluster.sources.reading.tables import Job, Table
+
+BATCH = 100_000
+WORKERS = min(os.cpu_count() or 1, 4)
+QUIET = 3600  # seconds after which a file is taken to have no writer
+BAD_SHARE = 0.9  # a file with this share of bad rows is refused
+NEVER_A_LOG = re.compile(r"^\.|\.(db|sqlite3?|toml|md|lock)([-.]\w+)?$")
+
+
+@dataclass
+class Reading:
+    """One stretch of a log, as this run reads it."""
+
+    name: str
+    layout: str
+    mapping: dict[str, str]
+    log: Log
+    stretch: Stretch
+    is_whole_log: bool
+    records: int = 0
+    rejected: int = 0
+    first_reject: str = ""
+
+
+class FileSource:
+    """Entering reads and checks every file; iterating gives what `positions` has not yet seen.
+
+    With `live`, a last line that may still be being written is held back.
+    """
+
+    def __init__(
+        self,
+        paths: Sequence[str | Path],
+        settings: InputSettings,
+        fields: Sequence[Field],
+        calls: bool,
+        positions: Mapping[str, Any],
+        live: bool = True,
+    ) -> None:
+        self.total = 0
+        self.notes: list[str] = []
+        self.readings: list[Reading] = []
+        self._paths, self._live = [str(path) for path in paths], live
+        self._recogniser = Recogniser(settings, fields, calls)
+        self._ledger = Ledger(positions)
+        self._taken: set[int] = set()  # the stretches that this run reads, by identity
+        self._no_records: pa.Table = None
+
+    def __enter__(self) -> Self:
+        self._records, self._rejects = Spool(), Spool()
+        try:
+            self._read()
+        except BaseException:
+            self.__exit__()
+            raise
+        stored = sum(reading.stretch.done for reading in self.readings)
+        self.total = self._records.rows + self._rejects.rows - stored
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._records.close()
+        self._rejects.close()
+
+    def __iter__(self) -> Iterator[Batch]:
+        names = pa.array([reading.name for reading in self.readings], pa.string())
+        stored = np.array([reading.stretch.done for reading in self.readings], np.int64)
+        seen = np.zeros_like(stored)
+        for spool in (self._rejects, self._records):
+            for table in spool.batches(BATCH):
+                which = table["stretch"].to_numpy()
+                counts = np.bincount(which, minlength=len(seen))
+                if (seen < stored).any():
+                    table = table.filter(seen[which] + _ranks(which, counts) >= stored[which])
+                seen += counts
+                if not len(table):
+                    continue
+                rows = table.drop_columns("stretch").add_column(
+                    0, "source", names.take(table["stretch"])
+                )
+                positions: dict[str, Any] = {}
+                for index in np.flatnonzero((counts > 0) & (seen > stored)):
+                    positions |= _advance(self.readings[index], int(seen[index]))
+                if spool is self._rejects:
+                    yield Batch(self._no_records, rows, positions)
+                else:
+                    yield Batch(rows, REJECTS.empty_table(), positions)
+
+    def _read(self) -> None:
+        waiting: deque[tuple[int, Future[tuple[pa.Table, pa.Table]]]] = deque()
+        with ThreadPoolExecutor(WORKERS) as pool:
+            for index, job in self._jobs():
+                waiting.append((index, pool.submit(_run, job, index)))
+                if len(waiting) > WORKERS:
+                    self._keep(*waiting.popleft())
+            while waiting:
+                self._keep(*waiting.popleft())
+        for reading in self.readings:
+            _refuse_if_bad(reading)
+            if not reading.records + reading.rejected:
+                reading.log.unread.remove(reading.stretch)
+                self.notes.append(f"{reading.name} has no new rows.")
+        for log in self._ledger.logs:
+            if any(id(stretch) not in self._taken for stretch in log.unread):
+                self.notes.append(
+                    f"An earlier replay of {log.name} was stopped. Give that log to finish it."
+                )
+
+    def _keep(self, index: int, result: Future[tuple[pa.Table, pa.Table]]) -> None:
+        (records, rejects), reading = result.result(), self.readings[index]
+        if len(rejects) and not reading.rejected:
+            reading.first_reject = f"line {rejects['position'][0]}: {rejects['reason'][0]}"
+        reading.records += len(records)
+        reading.rejected += len(rejects)
+        if reading.rejected > BATCH and not reading.records:
+            _refuse_if_bad(reading)
+        self._records.add(records)
+        self._rejects.add(rejects)
+        if self._no_records is None:
+            schema = records.drop_columns("stretch").schema.insert(0, REJECTS.field("source"))
+            self._no_records = schema.empty_table()
+
+    def _jobs(self) -> Iterator[tuple[int, Job]]:
+        files = _list_files(self._paths)
+        masters = {Path(name).parent for name in files if Path(name).name.startswith("Master.csv")}
+        passed_over: list[NotALog] = []
+        for name, in_folder in files.items():
+            try:
+                with open_content(name, self._recogniser.settings.encoding) as content:
+                    table = self._recogniser.table(content)
+                    in_folder = False  # from here on it is a log, and its faults are refusals
+                    if table is None:
+                        self.notes.append(f"{content.name} has no complete row.")
+                    elif Path(name).parent in masters and _is_account_copy(table):
+                        self.notes.append(
+                            f"{content.name} was left out: it repeats rows of Master.csv."
+                        )
+                    else:
+                        yield from self._table_jobs(table)
+            except NotALog as error:
+                if not in_folder:
+                    raise
+                passed_over.append(error)
+        if passed_over and len(passed_over) == len(files):
+            raise passed_over[0]
+        self.notes += [f"Left out: {error}" for error in passed_over]
+
+    def _table_jobs(self, table: Table) -> Iterator[tuple[int, Job]]:
+        content = table.content
+        being_written = self._live and content.in_place and table.parser.timed
+        being_written = (
+            being_written and time.time() - os.fstat(content.file.fileno()).st_mtime < QUIET
+        )
+        end = table.finished(settled=not being_written)
+        if content.read(end, content.size).strip():
+            self.notes.append(
+                f"The last line of {content.name} has no line end and may be unfinished, "
+                "so it is held back until it has one."
+            )
+        if end <= table.body:
+            self.notes.append(f"{content.name} has no complete row.")
+            return
+        log, holds_all = self._ledger.enter(table, end)
+        unread = [s for s in log.unread if holds_all and id(s) not in self._taken]
+        if not unread:
+            alias = (
+                ""
+                if log.name == content.name
+                else f", as {'' if holds_all else 'part of '}{log.name}"
+            )
+            self.notes.append(f"{content.name} was already read{alias}.")
+            return
+        table.settle()
+        for stretch in unread:
+            self._taken.add(id(stretch))
+            whole = stretch.end - stretch.start == log.size
+            layout = table.parser.layout.name
+            self.readings.append(Reading(content.name, layout, table.mapping, log, stretch, whole))
+            for job in table.jobs(table.body + stretch.start, table.body + stretch.end):
+                yield len(self.readings) - 1, job
+
+
+def _list_files(paths: Sequence[str]) -> dict[str, bool]:
+    """Each file, and whether it was only found in a folder."""
+    files: dict[str, bool] = {}
+    for path in paths:
+        if path == "-" or not Path(path).is_dir():
+            files[path] = False
+            continue
+        found = [
+            file
+            for file in sorted(Path(path).rglob("*"))
+            if file.is_file() and not any(map(NEVER_A_LOG.search, file.relative_to(path).parts))
+        ]
+        if not found:
+            raise Failure(f"The folder {path} has no files to read.")
+        files = {**files, **{str(file): files.get(str(file), True) for file in found}}
+    return files
+
+
+def _is_account_copy(table: Table) -> bool:
+    """Asterisk and FreeSWITCH write a call with an account code to `<code>.csv` as well."""
+    name = Path(table.content.name).name
+    return table.account not in ("", "Master") and name.startswith(f"{table.account}.csv")
+
+
+def _run(job: Job, index: int) -> tuple[pa.Table, pa.Table]:
+    records, rejects = (
+        table.append_column("stretch", pa.array(np.full(len(table), index, np.int32)))
+        for table in job()
+    )
+    return Spool.prepare(records), rejects
+
+
+def _refuse_if_bad(reading: Reading) -> None:
+    rows = reading.records + reading.rejected
+    if reading.is_whole_log and rows and reading.rejected >= BAD_SHARE * rows:
+        raise Failure(
+            f"{reading.name} was refused: {reading.rejected:,} of {rows:,} rows cannot be read in "
+            f"the layout {reading.layout!r} ({reading.first_reject}). Check --format and [input]."
+        )
+
+
+def _ranks(groups: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """How many rows of its own group come before each row."""
+    ranks = np.empty(len(groups), np.int64)
+    starts = np.repeat(counts.cumsum() - counts, counts)
+    ranks[groups.argsort(kind="stable")] = np.arange(len(groups)) - starts
+    return ranks
+
+
+def _advance(reading: Reading, done: int) -> dict[str, Any]:
+    reading.stretch.done = done
+    if done == reading.records + reading.rejected:
+        reading.log.unread.remove(reading.stretch)
+    return reading.log.position()

@@ -1,0 +1,203 @@
+"""Find what kind of table a file is, its layout, and where its rows start."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+import pyarrow as pa
+
+from stream_cluster.errors import Failure
+from stream_cluster.records.fields import Field
+from stream_cluster.records.layouts import InputSettings, Layout, find
+from stream_cluster.records.parsing import RowParser
+from stream_cluster.sources.reading.cells import Splitter, split_line
+from stream_cluster.sources.reading.content import Content, NotALog, normalise
+from stream_cluster.sources.reading.tables import (
+    LIKE_A_TIME,
+    SAMPLE,
+    Delimited,
+    Lines,
+    Parquet,
+    Table,
+)
+
+SEARCHED_LINES = 100
+LIKE_A_DURATION = re.compile(r"[\d:.,]*")
+OTHER_FILES = {
+    b"PK\x03\x04": "is a zip archive or a workbook. Unpack it, or save the sheet as CSV.",
+    b"\xd0\xcf\x11\xe0": "is a workbook. Save the sheet as CSV.",
+}
+
+
+class Recogniser:
+    def __init__(self, settings: InputSettings, fields: Sequence[Field], calls: bool) -> None:
+        self.settings, self.fields, self.calls = settings, fields, calls
+        self.layouts = settings.layouts(calls)
+        self._parser(self.layouts[-1])  # reports wrong settings before any file is opened
+
+    def table(self, content: Content) -> Table | None:
+        """None if the file has nothing in it yet."""
+        magic = content.read(0, 4)
+        if magic == b"PAR1":
+            return Parquet(content, *self._by_name(content, _parquet_names(content)))
+        if magic in OTHER_FILES:
+            raise NotALog(f"{content.name} {OTHER_FILES[magic]}")
+        sample = next(content.blocks(0, content.size, SAMPLE), b"")
+        raw = sample.splitlines(keepends=True)[:SEARCHED_LINES]
+        lines = [normalise(line, content.name).decode().strip("\n") for line in raw]
+        if not "".join(lines).strip():
+            return None
+        if sample.count(b"\0") > len(sample) // 4:
+            raise NotALog(
+                f"{content.name} is not text in UTF-8. If it is text, set input.encoding."
+            )
+        if keys := _json_keys(lines):
+            return Lines(content, *self._by_name(content, keys))
+        if table := self._delimited(content, lines, [len(line) for line in raw]):
+            return table
+        if (
+            len(raw) == 1
+            and lines[0].startswith(('"', "{"))
+            and not sample.endswith((b"\n", b"\r"))
+        ):
+            return None  # the first line is still being written
+        headers = [split_line(line, mark) for line in lines[:10] for mark in self._marks(line)]
+        parser = self._parser(self.layouts[-1])
+        raise self._wrong_columns(
+            content, max(headers, key=lambda h: (len(parser.mapping(h)), len(h)))
+        )
+
+    def _parser(self, layout: Layout) -> RowParser:
+        return RowParser(layout, self.settings, self.fields, self.calls)
+
+    def _marks(self, line: str) -> list[str]:
+        if self.settings.delimiter:
+            return [self.settings.delimiter]
+        return sorted((mark for mark in ",;\t|" if mark in line), key=line.count, reverse=True) or [
+            ","
+        ]
+
+    def _match(self, content: Content, names: list[str]) -> tuple[RowParser, dict[str, str]] | None:
+        """The first layout that finds all it needs among these column names."""
+        for layout in self.layouts:
+            signed = all(find([name], names) for name in layout.signature)
+            if layout.refuse and signed:
+                raise NotALog(f"{content.name} {layout.refuse}")
+            if layout is self.layouts[-1] or (layout.signature and signed):
+                parser = self._parser(layout)
+                mapping = {role: found[0] for role, found in parser.mapping(names).items()}
+                if mapping and not parser.missing(mapping):
+                    return parser, mapping
+        return None
+
+    def _by_name(self, content: Content, names: list[str]) -> tuple[RowParser, dict[str, str]]:
+        if found := self._match(content, names):
+            return found
+        raise self._wrong_columns(content, names)
+
+    def _delimited(self, content: Content, lines: list[str], sizes: list[int]) -> Table | None:
+        for at, line in enumerate(lines):
+            for mark in self._marks(line):
+                cells = split_line(line, mark)
+                if found := self._match(content, cells):
+                    return self._with_header(content, *found, lines[: at + 1], sizes, mark)
+                for layout in self._fitting(cells):
+                    return self._without_header(content, layout, cells, mark)
+        if self.layouts[-1].names and len(self.layouts) == 1:  # let the rows say what is wrong
+            mark = self._marks(lines[0])[0]
+            return self._without_header(content, self.layouts[-1], [], mark)
+        return None
+
+    def _with_header(
+        self,
+        content: Content,
+        parser: RowParser,
+        mapping: dict[str, str],
+        headings: list[str],
+        sizes: list[int],
+        mark: str,
+    ) -> Table:
+        names = split_line(headings[-1], mark)
+        for column in mapping.values():
+            if names.count(column) > 1:
+                raise Failure(f"{content.name} has two columns called {column!r}. Rename one.")
+        columns = {column: names.index(column) for column in mapping.values()}
+        named = max(index for index, name in enumerate(names) if name) + 1
+        return Delimited(
+            content,
+            parser,
+            mapping,
+            body=sum(sizes[: len(headings)]),
+            headings=[line.strip() for line in headings],
+            splitter=Splitter(mark, columns, named, len(names)),
+        )
+
+    def _fitting(self, cells: list[str]) -> Iterator[Layout]:
+        """The layouts of which these cells could be a row."""
+        for layout in self.layouts:
+            fewest, most = _widths(layout)
+            if layout.names and fewest <= len(cells) <= most:
+                time, duration = (_cell(layout, cells, role) for role in ("time", "duration"))
+                if LIKE_A_TIME.search(time) and LIKE_A_DURATION.fullmatch(duration):
+                    yield layout
+
+    def _without_header(self, content: Content, layout: Layout, row: list[str], mark: str) -> Table:
+        parser = self._parser(layout)
+        mapping = {role: found[0] for role, found in parser.mapping(layout.names).items()}
+        if parser.missing(mapping):
+            raise self._wrong_columns(content, list(layout.names))
+        columns = {column: layout.names.index(column) for column in mapping.values()}
+        fewest, most = _widths(layout)
+        splitter = Splitter(mark, columns, max(fewest, max(columns.values()) + 1), most)
+        return Delimited(
+            content, parser, mapping, account=_cell(layout, row, "account"), splitter=splitter
+        )
+
+    def _wrong_columns(self, content: Content, names: list[str]) -> Failure:
+        parser = self._parser(self.layouts[-1])
+        missing = parser.missing(parser.mapping(names)) or list(parser.choices)
+        wanted = ", ".join(
+            role
+            if len(choices := parser.choices.get(role, ())) != 1 or choices[0] == role
+            else f"{role} ({choices[0]!r})"
+            for role in missing
+        )
+        # A file with no header has a record here, and its numbers do not belong in a log.
+        shown = ", ".join(repr(re.sub(r"\d{3,}", "#", name[:30])) for name in names[:30])
+        remedy = "Check the names, or map them under [input.columns]."
+        if self.calls:
+            remedy = (
+                "Map its columns under [input.columns], name its layout with --format, "
+                "or give --features if it is not a call log."
+            )
+        return NotALog(
+            f"{content.name} has no column for {wanted}. Its columns are {shown}. {remedy}"
+        )
+
+
+def _widths(layout: Layout) -> tuple[int, int]:
+    return layout.widths or (len(layout.names), len(layout.names))
+
+
+def _cell(layout: Layout, cells: list[str], role: str) -> str:
+    found = find(layout.columns.get(role, ()), layout.names[: len(cells)])
+    return cells[layout.names.index(found[0])] if found else ""
+
+
+def _json_keys(lines: list[str]) -> list[str]:
+    keys: dict[str, None] = {}
+    for line in lines:
+        if line.lstrip().startswith("{"):
+            with suppress(ValueError, RecursionError):
+                keys |= dict.fromkeys(json.loads(line))
+    return list(keys)
+
+
+def _parquet_names(content: Content) -> list[str]:
+    import pyarrow.parquet as pq
+
+    try:
+        return list(pq.read_schema(content.file).names)
+    except (pa.ArrowException, OSError) as error:
+        raise Failure(f"{content.name} cannot be read as Parquet: {error}") from None
