@@ -1,0 +1,140 @@
+"""Every setting. A flag beats an environment variable, which beats the file."""
+
+import tomllib
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
+
+from stream_cluster import times
+from stream_cluster.alerts.delivery import DeliverySettings
+from stream_cluster.alerts.incident_settings import IncidentSettings
+from stream_cluster.errors import UsageError
+from stream_cluster.records.feature_set import FeatureSet
+from stream_cluster.records.features import CallSettings, Feature
+from stream_cluster.records.layouts import InputSettings
+
+MAX_K = 1000
+_CALL_HALF_LIFE = 7 * 86400.0  # long enough for weekends to stay normal
+
+Duration = Annotated[float, BeforeValidator(times.seconds)]
+
+
+class ModelSettings(BaseModel):
+    """The options of `Summariser`."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    k: Annotated[int, Field(ge=1, le=MAX_K)] | Literal["auto"] = "auto"
+    max_micro_clusters: int = Field(2048, ge=16, le=1_000_000)
+    scale: bool = True
+    alert_rate: float = Field(0.001, gt=0, lt=0.5)
+    half_life: Duration | None = None
+    interval: Duration = 60.0
+    refresh_every: int | None = Field(None, ge=1)
+    seed: int = Field(0, ge=0, lt=2**32)
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="STREAM_CLUSTER_", env_nested_delimiter="__", env_ignore_empty=True
+    )
+
+    store: str = Field("stream-cluster.db", min_length=1, repr=False)  # may hold a password
+    records: Literal["calls", "table"] = "calls"
+    retention: Duration | None = None
+    input: InputSettings = InputSettings()
+    calls: CallSettings = CallSettings()
+    features: dict[str, Feature] = {}
+    model: ModelSettings = ModelSettings()
+    incidents: IncidentSettings = IncidentSettings()
+    delivery: DeliverySettings = DeliverySettings()
+
+    @property
+    def are_calls(self) -> bool:
+        return self.records == "calls"
+
+    @cached_property
+    def feature_set(self) -> FeatureSet:
+        return FeatureSet(self.features, self.are_calls)
+
+    @property
+    def blueprint(self) -> dict[str, Any]:
+        """The settings that give stored state its meaning, and that a store therefore keeps."""
+        model = self.model.model_dump(mode="json", exclude={"k", "alert_rate"})  # free to change
+        if self.are_calls and self.model.half_life is None:
+            model["half_life"] = _CALL_HALF_LIFE
+        return {
+            "spec": self.feature_set.spec,
+            "input": {"timezone": self.input.timezone},
+            "calls": self.calls.model_dump(mode="json"),
+            "model": model,
+        }
+
+
+def load(
+    config: Path | None = None,
+    flags: Mapping[str, Any] | None = None,
+    features: Sequence[str] | None = None,
+) -> Settings:
+    """`flags` are nested as the file is; None is not given. `features` means not calls."""
+    try:
+        given = _merged(_read(config) if config else {}, EnvSettingsSource(Settings)())
+    except SettingsError as error:
+        raise UsageError(
+            f"The environment has an {error}. Name one key, as in STREAM_CLUSTER_MODEL__K."
+        ) from None
+    try:
+        settings = Settings(**_merged(given, _given(flags or {})))
+    except ValidationError as error:
+        raise UsageError(f"Wrong setting: {explain(error)}. See docs/configuration.md.") from None
+    if features is not None:
+        settings.records = "table"
+        settings.features = {name: settings.features.get(name, Feature()) for name in features}
+    return settings
+
+
+def explain(error: ValidationError) -> str:
+    """Each mistake by its key, without its value, which may be a secret."""
+    problems: dict[str, str] = {}
+    for each in error.errors():
+        # Pydantic ends the path with a union's member, such as `literal['auto']`.
+        path = [str(p) for p in each["loc"] if not str(p).startswith(("literal[", "constrained-"))]
+        key = ".".join(path)
+        text = each["msg"].removeprefix("Value error, ").removeprefix("Input ").rstrip(".")
+        if each["type"] == "extra_forbidden":
+            text = "is not a known key"
+        joint = " " if text.startswith(("should", "is ")) or not key else ": "
+        problems.setdefault(key, f"{key}{joint}{text}".strip())
+    return "; ".join(problems.values())
+
+
+def _read(config: Path) -> dict[str, Any]:
+    try:
+        document = tomllib.loads(config.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise UsageError(f"Cannot read {config}: {error.strerror}. Check --config.") from None
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{config} is not TOML in UTF-8: {error}.") from None
+    if unknown := sorted(document.keys() - Settings.model_fields.keys()):
+        raise UsageError(
+            f"Wrong setting: {unknown[0]} is not a known key. At the top, {config} may have "
+            f"{', '.join(Settings.model_fields)}."
+        )
+    return document
+
+
+def _given(flags: Mapping[str, Any]) -> dict[str, Any]:
+    nested = {k: _given(v) or None if isinstance(v, dict) else v for k, v in flags.items()}
+    return {key: value for key, value in nested.items() if value is not None}
+
+
+def _merged(weaker: dict[str, Any], stronger: dict[str, Any]) -> dict[str, Any]:
+    merged = dict(weaker)
+    for key, value in stronger.items():
+        both = isinstance(value, dict) and isinstance(weaker.get(key), dict)
+        merged[key] = _merged(weaker[key], value) if both else value
+    return merged

@@ -1,0 +1,162 @@
+"""What changed in a shard since it was last stored, and the statements that store it."""
+
+import time
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import sqlalchemy as sa
+from pydantic_core import to_json
+
+from stream_cluster.errors import Failure
+from stream_cluster.store import schema
+
+_ROWS_A_STATEMENT = 1000
+_INDEXED = ("caller", "entity")
+_UPDATE_INCIDENT = (
+    'ON CONFLICT (id, shard) DO UPDATE SET "first" = excluded."first", '
+    '"last" = excluded."last", body = excluded.body'
+)
+
+
+class Fenced(Failure):
+    """Another worker has claimed the shard. Drop what is in memory; nothing was written."""
+
+
+@dataclass
+class Checkpoint:
+    shard: str
+    epoch: int
+    number: int  # how many came before: one that follows a lost checkpoint is refused
+    summarised: int = 0
+    positions: dict[str, Any] = field(default_factory=dict)  # None deletes one
+    parts: dict[str, Mapping[str, bytes | None]] = field(default_factory=dict)  # by owner
+    alerts: list[pa.Table] = field(default_factory=list)  # with the columns of schema.alerts
+    incidents: dict[str, dict[str, Any]] = field(default_factory=dict)  # by id
+    rejects: list[pa.Table] = field(default_factory=list)
+    status: dict[str, Any] = field(default_factory=dict)
+    newest: float | None = None  # event time
+
+
+def write(connection: sa.Connection, checkpoint: Checkpoint, sinks: Sequence[str]) -> None:
+    shard = schema.shards.c
+    this_shard = sa.update(schema.shards).where(shard.name == checkpoint.shard)
+    fenced = this_shard.where(
+        shard.epoch == checkpoint.epoch, shard.checkpoints == checkpoint.number
+    ).values(
+        checkpoints=checkpoint.number + 1,
+        checkpointed=time.time(),
+        summarised=shard.summarised + checkpoint.summarised,
+        rejected=shard.rejected + sum(map(len, checkpoint.rejects)),
+        alerts=shard.alerts + sum(map(len, checkpoint.alerts)),
+        status=checkpoint.status,
+    )
+    if connection.execute(fenced).rowcount != 1:
+        raise Fenced(
+            f"Another writer has taken over shard {checkpoint.shard}, so this one stopped. "
+            "Run one writer for each shard."
+        )
+    _write_state(connection, checkpoint)
+    for rejects in checkpoint.rejects:
+        stamped = rejects.append_column("time", pa.repeat(checkpoint.newest or 0.0, len(rejects)))
+        _insert(connection, schema.rejects, checkpoint.shard, stamped)
+    if checkpoint.incidents:
+        rows = [_incident_rows(list(checkpoint.incidents.values()))]
+        opened = _publish(connection, schema.incidents, checkpoint.shard, rows, sinks)
+        connection.execute(this_shard.values(incidents=shard.incidents + opened))
+    if checkpoint.alerts:
+        _publish(connection, schema.alerts, checkpoint.shard, checkpoint.alerts, sinks)
+
+
+def prune(connection: sa.Connection, shard: str, newest: float, retention: float) -> None:
+    """Delete what is older than `retention`, unless it has yet to be delivered."""
+    alerts, incidents, rejects = schema.alerts, schema.incidents, schema.rejects
+    # Rejects that came before any record start to age now.
+    connection.execute(sa.update(rejects).filter_by(shard=shard, time=0).values(time=newest))
+    for table, age in (alerts, "time"), (incidents, "last"), (rejects, "time"):
+        waiting = sa.select(schema.outbox.c.item).filter_by(kind=table.name)
+        old = sa.delete(table).filter_by(shard=shard).where(table.c[age] < newest - retention)
+        # EXCEPT is hashed or sorted, where PostgreSQL may answer NOT IN by a quadratic scan.
+        unwanted = sa.select(table.c.seq).where(table.c[age] < newest - retention).except_(waiting)
+        connection.execute(old.where(table.c.seq.in_(unwanted)))
+
+
+def _write_state(connection: sa.Connection, checkpoint: Checkpoint) -> None:
+    shard = checkpoint.shard
+    for owner, parts in checkpoint.parts.items():
+        rows = {
+            name: None if data is None else {"data": data, "checksum": zlib.crc32(data)}
+            for name, data in parts.items()
+        }
+        _replace(connection, schema.parts.c.name, rows, shard=shard, owner=owner)
+    values = {k: None if v is None else {"value": v} for k, v in checkpoint.positions.items()}
+    _replace(connection, schema.positions.c["key"], values, shard=shard)
+
+
+def _replace(
+    connection: sa.Connection,
+    key: sa.Column[Any],
+    rows: Mapping[str, Mapping[str, Any] | None],
+    **scope: str,
+) -> None:
+    if rows:
+        delete = sa.delete(key.table).filter_by(**scope).where(key == sa.bindparam("old"))
+        connection.execute(delete, [{"old": name} for name in rows])
+    if new := [{**scope, key.name: name, **row} for name, row in rows.items() if row]:
+        connection.execute(sa.insert(key.table), new)
+
+
+def _incident_rows(incidents: list[dict[str, Any]]) -> pa.Table:
+    columns = {key: [each[key] for each in incidents] for key in ("id", "entity", "first", "last")}
+    columns["time"] = [each["opened"] for each in incidents]
+    return pa.table({**columns, "body": pa.array(map(to_json, incidents), pa.string())})
+
+
+def _publish(
+    connection: sa.Connection,
+    table: sa.Table,
+    shard: str,
+    blocks: list[pa.Table],
+    sinks: Sequence[str],
+) -> int:
+    """Store alerts or incidents, queue the new ones for each sink, and count those."""
+    before = connection.scalar(sa.select(sa.func.max(table.c.seq))) or 0
+    for rows in blocks:
+        _insert(connection, table, shard, rows)
+    new = (table.c.seq > before) & (table.c.shard == shard)
+    for sink in sinks:
+        entries = sa.select(table.c.shard, sa.literal(sink), sa.literal(table.name), table.c.seq)
+        connection.execute(
+            sa.insert(schema.outbox).from_select(
+                ["shard", "sink", "kind", "item"], entries.where(new).order_by(table.c.seq)
+            )
+        )
+    return connection.execute(sa.select(sa.func.count()).where(new)).scalar_one()
+
+
+def _insert(connection: sa.Connection, table: sa.Table, shard: str, rows: pa.Table) -> None:
+    """Many rows a statement, straight to the driver: a flood must cost no Python per row."""
+    rows = rows.append_column("shard", pa.repeat(shard, len(rows)))
+    names = ", ".join(f'"{name}"' for name in rows.column_names)
+    mark = "?" if connection.dialect.paramstyle == "qmark" else "%s"
+    marks = f"({', '.join([mark] * rows.num_columns)})"
+    conflict = _UPDATE_INCIDENT if table is schema.incidents else ""
+    for start in range(0, len(rows), _ROWS_A_STATEMENT):
+        some = rows.slice(start, _ROWS_A_STATEMENT)
+        columns = [_values(name, some[name]) for name in some.column_names]
+        connection.exec_driver_sql(
+            f"INSERT INTO {table.name} ({names}) VALUES {','.join([marks] * len(some))} {conflict}",
+            tuple(chain.from_iterable(zip(*columns, strict=True))),
+        )
+
+
+def _values(name: str, column: pa.ChunkedArray) -> list[Any]:
+    if pa.types.is_string(column.type):
+        column = pc.replace_substring(column, "\0", "\ufffd")  # PostgreSQL refuses NUL in text
+        if name in _INDEXED:
+            column = pc.utf8_slice_codeunits(column, 0, schema.KEY_LENGTH)
+    return list(column.to_pylist())

@@ -1,0 +1,118 @@
+"""The tables. Any change to them, or to what a column holds, needs a new FORMAT."""
+
+from typing import Any
+
+import sqlalchemy as sa
+
+FORMAT = 1
+KEY_LENGTH = 256  # PostgreSQL cannot index long text, so look-ups use this many characters
+
+metadata = sa.MetaData()
+
+
+def _column(name: str, kind: Any, **options: Any) -> sa.Column[Any]:
+    return sa.Column(name, kind, **{"nullable": False, **options})
+
+
+def _sequence() -> sa.Column[Any]:
+    """Numbers rows as they are written. SQLite does that only for the type INTEGER."""
+    return _column("seq", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True)
+
+
+header = sa.Table(
+    "stream_cluster",
+    metadata,
+    _column("format", sa.Integer),
+    _column("blueprint", sa.JSON),  # the settings that give the stored state its meaning
+)
+
+shards = sa.Table(
+    "shards",
+    metadata,
+    _column("name", sa.Text, primary_key=True),
+    _column("epoch", sa.BigInteger),  # raised by each claim: the fence
+    _column("checkpoints", sa.BigInteger),
+    _column("checkpointed", sa.Double, nullable=True),  # wall clock, for monitoring alone
+    _column("summarised", sa.BigInteger),
+    _column("rejected", sa.BigInteger),
+    _column("alerts", sa.BigInteger),
+    _column("incidents", sa.BigInteger),
+    _column("status", sa.JSON),  # so that `status` need not load the model
+)
+
+parts = sa.Table(
+    "parts",
+    metadata,
+    _column("shard", sa.Text, primary_key=True),
+    _column("owner", sa.Text, primary_key=True),  # model, history or incidents
+    _column("name", sa.Text, primary_key=True),
+    _column("checksum", sa.BigInteger),
+    _column("data", sa.LargeBinary),
+)
+
+positions = sa.Table(
+    "positions",
+    metadata,
+    _column("shard", sa.Text, primary_key=True),
+    _column("key", sa.Text, primary_key=True),
+    _column("value", sa.JSON),
+)
+
+alerts = sa.Table(
+    "alerts",
+    metadata,
+    _sequence(),
+    _column("shard", sa.Text),
+    _column("ordinal", sa.BigInteger),  # how many records the shard had seen before this one
+    _column("time", sa.Double),  # 0 in a table that has no time
+    _column("caller", sa.Text, nullable=True),
+    _column("incident", sa.Text, nullable=True),
+    _column("cluster", sa.BigInteger),
+    _column("score", sa.Double),
+    _column("threshold", sa.Double),
+    _column("record", sa.Text),  # JSON
+    _column("evidence", sa.LargeBinary),  # seen, usual and deviation by feature, as doubles
+    sa.Index("alerts_by_time", "time", "seq"),
+    sa.Index("alerts_by_caller", "caller"),
+    sa.Index("alerts_by_incident", "incident"),
+)
+
+incidents = sa.Table(
+    "incidents",
+    metadata,
+    _sequence(),
+    _column("shard", sa.Text),
+    _column("id", sa.Text),
+    _column("entity", sa.Text),
+    _column("first", sa.Double),
+    _column("last", sa.Double),
+    _column("time", sa.Double),  # when it opened
+    _column("body", sa.Text),  # JSON
+    sa.UniqueConstraint("id", "shard"),
+    sa.Index("incidents_by_time", "time", "seq"),
+    sa.Index("incidents_by_last", "last"),
+)
+
+rejects = sa.Table(
+    "rejects",
+    metadata,
+    _sequence(),
+    _column("shard", sa.Text),
+    _column("time", sa.Double),  # of the newest record when it was stored, or 0
+    _column("source", sa.Text, nullable=True),
+    _column("position", sa.BigInteger, nullable=True),
+    _column("reason", sa.Text),
+    _column("text", sa.Text, nullable=True),
+    sa.Index("rejects_by_time", "time", "seq"),
+)
+
+outbox = sa.Table(
+    "outbox",
+    metadata,
+    _sequence(),
+    _column("shard", sa.Text),
+    _column("sink", sa.Text),
+    _column("kind", sa.Text),  # the table that `item` is a `seq` of: alerts or incidents
+    _column("item", sa.BigInteger),
+    sa.Index("outbox_by_sink", "sink", "seq"),
+)
