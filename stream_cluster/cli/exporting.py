@@ -1,0 +1,96 @@
+"""The commands that write a table from the stored model: export and label."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from stream_cluster.cli import options as o
+from stream_cluster.cli import terminal
+from stream_cluster.cli.asking import opened
+from stream_cluster.cli.words import counted
+from stream_cluster.errors import Failure, UsageError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+app = typer.Typer()
+_PANEL = "Write a table"
+_OUT = "A .csv or .parquet file."
+
+
+@app.command(rich_help_panel=_PANEL)
+def export(
+    out: Annotated[Path, typer.Argument(metavar="OUT", help=_OUT)],
+    last: o.Last = None,
+    start: o.From = None,
+    end: o.To = None,
+    k: o.K = None,
+    store: o.Store = None,
+    config: o.Config = None,
+    json: o.Json = False,
+) -> None:
+    """Write a span's micro-clusters: the reduced data set."""
+    from stream_cluster.cli import saving
+    from stream_cluster.queries.options import ClusterOptions, parse
+
+    options = parse(ClusterOptions, last=last, start=start, end=end, k=k)
+    saving.check(out, [])
+    with opened(config, store) as queries:
+        span, table = queries.model().reduced(options)
+    rows = saving.save(out, [table])
+    text = f"Wrote {counted(rows, 'micro-cluster')} of {counted(span['n'], 'record')} to {out}."
+    terminal.answer({"out": str(out), **span, "micro_clusters": rows}, json, text)
+
+
+@app.command(rich_help_panel=_PANEL)
+def label(
+    files: o.Files,
+    out: Annotated[Path, typer.Option("--out", metavar="OUT", help=_OUT)],
+    format: o.Format = None,
+    features: o.Features = None,
+    time: o.Time = None,
+    timezone: o.Timezone = None,
+    store: o.Store = None,
+    config: o.Config = None,
+    json: o.Json = False,
+) -> None:
+    """Give each record its cluster and score under the stored model, learning nothing."""
+    from stream_cluster.cli import saving
+    from stream_cluster.sources.files import FileSource
+
+    settings = o.configure(config, store, format, features, time, timezone)
+    saving.check(out, files)
+    with opened(config, store) as queries:
+        model = queries.model()
+    stored = model.features
+    if features is not None and set(settings.features) != set(stored.features):
+        raise UsageError(
+            f"The store was built with the features {', '.join(stored.features)}. "
+            "Leave out --features."
+        )
+    encoder = model.encoder({})
+    done: dict[str, Any] = {"out": str(out), "labelled": 0, "alerts": 0, "rejected": 0}
+
+    def labelled(source: FileSource) -> Iterator["pa.Table"]:
+        with terminal.progress("Labelling") as advance:
+            for batch in source:
+                if len(batch.rejects) and not done["rejected"]:
+                    first = batch.rejects.slice(0, 1).to_pylist()[0]
+                    terminal.note("Left out {source}:{position}: {reason}.".format(**first))
+                done["rejected"] += len(batch.rejects)
+                if len(batch.records):
+                    table = model.label(batch.records, encoder)
+                    done["labelled"] += len(table)
+                    done["alerts"] += int(table["alert"].to_numpy().sum())
+                    yield table
+                advance(len(batch.records) + len(batch.rejects), source.total)
+        if not done["labelled"]:
+            raise Failure("There are no records to label. See why with `stream-cluster inspect`.")
+
+    reading = model.reading(settings.input)
+    with FileSource(files, reading, stored.fields, stored.calls, {}, live=False) as source:
+        saving.save(out, labelled(source))
+    text = "Wrote {out}: {labelled:,} labelled, {alerts:,} flagged, {rejected:,} rejected."
+    terminal.answer(done, json, text.format(**done))

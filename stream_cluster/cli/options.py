@@ -1,0 +1,75 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from stream_cluster.errors import UsageError
+
+if TYPE_CHECKING:
+    from stream_cluster.settings import Settings
+
+
+def _text(flag: str, metavar: str, help: str) -> Any:
+    return Option(flag, metavar=metavar, help=help, show_default=False)
+
+
+Store = Annotated[
+    str | None,
+    Option(
+        "--store",
+        metavar="PATH_OR_URL",
+        help="A SQLite file or a postgresql:// URL.",
+        show_default="stream-cluster.db",
+    ),
+]
+Config = Annotated[
+    Path | None,
+    Option("--config", metavar="FILE.toml", envvar="STREAM_CLUSTER_CONFIG", help="Settings."),
+]
+Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
+
+Files = Annotated[
+    list[str], Argument(metavar="FILE...", help="Files or folders; - is standard input.")
+]
+Format = Annotated[str | None, _text("--format", "NAME", "The layout, if it is not recognised.")]
+Features = Annotated[
+    str | None, _text("--features", "A,B,C", "The columns to cluster, in a table of non-calls.")
+]
+Time = Annotated[str | None, _text("--time", "COLUMN", "The column with each record's time.")]
+Timezone = Annotated[
+    str | None, _text("--timezone", "ZONE", "The zone of times that have none: Europe/London.")
+]
+
+Last = Annotated[str | None, _text("--last", "1h", "A span that ends at the newest record.")]
+From = Annotated[
+    str | None, _text("--from", "TIME", "The span's start, such as 2026-03-13T22:00Z.")
+]
+To = Annotated[str | None, _text("--to", "TIME", "The span's end, which is excluded.")]
+K = Annotated[int | None, _text("--k", "N", "How many clusters. By default it is chosen.")]
+Limit = Annotated[
+    int | None, Option("--limit", metavar="N", help="Rows a page.", show_default="20; JSON 100")
+]
+After = Annotated[str | None, _text("--after", "CURSOR", "Go on from the page before.")]
+Caller = Annotated[str | None, _text("--caller", "NUMBER", "Only this caller's.")]
+Incident = Annotated[str | None, _text("--incident", "ID", "Only this incident's.")]
+
+
+def configure(
+    config: Path | None,
+    store: str | None = None,
+    format: str | None = None,
+    features: str | None = None,
+    time: str | None = None,
+    timezone: str | None = None,
+    **sections: dict[str, Any],
+) -> "Settings":
+    """The settings under these flags. `sections` holds a command's own, as kafka={"topic": t}."""
+    from stream_cluster.settings import load
+
+    names = None if features is None else [name.strip() for name in features.split(",")]
+    if names is not None and (not all(names) or len(set(names)) < len(names)):
+        raise UsageError("--features should name each column once, as in --features a,b,c.")
+    reading = {"format": format, "time": time, "timezone": timezone}
+    return load(config, {"store": store, "input": reading, **sections}, names)

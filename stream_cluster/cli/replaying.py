@@ -1,0 +1,67 @@
+"""A run of files through the loop, from the store's lock to the last delivery."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import typer
+
+from stream_cluster.alerts.delivery import Courier, Sink
+from stream_cluster.cli import terminal
+from stream_cluster.queries.status import status
+from stream_cluster.settings import Settings
+from stream_cluster.sources.files import FileSource
+from stream_cluster.store.writer import Writer
+
+_COUNTS = ("read", "summarised", "rejected", "alerts", "incidents")
+_INTERRUPTED = 130  # as shells report Ctrl-C
+
+
+def replay(files: Sequence[str], settings: Settings, shard: str) -> dict[str, Any]:
+    """How much this run added to the store. Refused input leaves the store as it was."""
+    features, sinks = settings.feature_set, settings.delivery.sinks()
+    options: dict[str, Any] = {"sinks": list(sinks), "retention": settings.retention}
+    with Writer(settings.store, settings.blueprint, **options) as writer:
+        before, positions = _status(writer), writer.positions(shard)
+        source = FileSource(files, settings.input, features.fields, features.calls, positions)
+        with terminal.progress("Replaying") as advance, source:
+            finished = _run(source, settings, writer, shard, sinks, advance)
+        after = _status(writer)
+    added = {key: after[key] - before.get(key, 0) for key in _COUNTS}
+    if not finished:
+        terminal.note(f"Stopped, with {added['read']:,} rows stored. Run it again to go on.")
+        raise typer.Exit(_INTERRUPTED)
+    for sink, count in after["undelivered"].items():
+        terminal.note(f"{count:,} alerts and incidents wait for the {sink}, until the next run.")
+    return {**added, "notes": source.notes, "status": after}
+
+
+def _run(
+    source: FileSource,
+    settings: Settings,
+    writer: Writer,
+    name: str,
+    sinks: dict[str, Sink],
+    advance: Callable[[int, int], None],
+) -> bool:
+    """Whether it got to the end."""
+    with Courier(writer, sinks) as courier:
+        if writer.exists and not source.total:
+            return True
+        from stream_cluster.pipeline import Pipeline, Shard  # cron with nothing new needs no Numba
+
+        shard = Shard(settings, writer.claim(name))
+        with terminal.stop_requests() as stop, Pipeline(writer) as pipeline:
+            for batch in source:
+                pipeline.feed(shard, batch)
+                advance(len(batch.records) + len(batch.rejects), source.total)
+                if stop.is_set():
+                    courier.abandon()
+                    return False
+    return True
+
+
+def _status(writer: Writer) -> dict[str, Any]:
+    if not writer.exists:
+        return {}
+    with writer.snapshot() as snapshot:
+        return status(snapshot)

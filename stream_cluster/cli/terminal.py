@@ -1,0 +1,122 @@
+"""All that reaches the terminal. Text from a record is shown as text, never as codes or markup."""
+
+import json
+import logging
+import signal
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+_WIDTH_IN_A_PIPE = 100
+
+
+def safe(value: object, style: str = "") -> Text:
+    """Control and invisible characters are spelled out, as in \\x1b."""
+    shown = (c if c.isprintable() else c.encode("unicode_escape").decode() for c in str(value))
+    return Text("".join(shown), style)
+
+
+def _console(stderr: bool = False) -> Console:
+    console = Console(stderr=stderr, highlight=False)
+    if not console.is_terminal:
+        console.width = max(console.width, _WIDTH_IN_A_PIPE)
+    return console
+
+
+def width() -> int:
+    return _console().width
+
+
+def say(*lines: str, style: str = "") -> None:
+    for line in lines:
+        _console().print(safe(line, style), soft_wrap=True)
+
+
+def note(text: str, style: str = "") -> None:
+    """Progress, warnings and errors, which go to standard error."""
+    for line in text.split("\n"):
+        _console(stderr=True).print(safe(line, style), soft_wrap=True)
+
+
+class LogLines(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        note(self.format(record), "yellow" if record.levelno >= logging.WARNING else "")
+
+
+def answer(document: Any, as_json: bool, view: Callable[[Any], None] | str) -> None:
+    """Print a result as JSON, or else through its view, or as a sentence."""
+    if as_json:
+        print(json.dumps(document, indent=2, allow_nan=False))
+    elif isinstance(view, str):
+        say(view)
+    else:
+        view(document)
+
+
+def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """A header that starts with > is of numbers, and one with ~ of text that wraps.
+
+    A cell that is a list has a line for each item.
+    """
+    columns = [
+        Column(
+            safe(header[1:] if header.startswith((">", "~")) else header),
+            justify="right" if header.startswith(">") else "left",
+            no_wrap=not header.startswith("~"),
+            overflow="fold",
+        )
+        for header in headers
+    ]
+    grid = Table(
+        *columns, box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 1, 0, 0), pad_edge=False
+    )
+    grid.show_header = any(header.strip(">~") for header in headers)
+    for row in rows:
+        lines = (cell if isinstance(cell, list) else [cell] for cell in row)
+        grid.add_row(*(Text("\n").join(map(safe, cell)) for cell in lines))
+    _console().print(grid)
+
+
+@contextmanager
+def progress(doing: str) -> Iterator[Callable[[int, int | None], None]]:
+    """A bar on a terminal, and nothing elsewhere. Call the result with rows done and in all."""
+    from rich import progress as bar
+
+    console = _console(stderr=True)
+    with bar.Progress(
+        doing,
+        bar.BarColumn(),
+        "{task.completed:,} rows",
+        bar.TaskProgressColumn(),
+        bar.TimeRemainingColumn(),
+        console=console,
+        transient=True,
+        refresh_per_second=4,
+        redirect_stdout=False,
+        disable=not console.is_terminal,
+    ) as shown:
+        task = shown.add_task(doing, total=None)
+        yield lambda rows, total: shown.update(task, advance=rows, total=total)
+
+
+@contextmanager
+def stop_requests() -> Iterator[threading.Event]:
+    """Ctrl-C and SIGTERM set the event, so that a loop can stop cleanly. A second one kills."""
+    stop = threading.Event()
+
+    def request(number: int, _: object) -> None:
+        stop.set()
+        signal.signal(number, signal.SIG_DFL)
+
+    former = {number: signal.signal(number, request) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield stop
+    finally:
+        for number, handler in former.items():
+            signal.signal(number, handler)

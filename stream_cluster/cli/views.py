@@ -1,0 +1,202 @@
+"""Each query's JSON as a table that fits in 80 columns."""
+
+from collections.abc import Callable, Sequence
+from pathlib import PurePath
+from typing import Any
+
+from stream_cluster.cli import words
+from stream_cluster.cli.terminal import note, say, table, width
+from stream_cluster.cli.words import counted, number
+
+Document = dict[str, Any]
+
+_CALL_COLUMNS: dict[str, tuple[str, Callable[[float], str]]] = {
+    "duration": ("Talk", words.length),
+    "answered": ("Answered", words.share),
+    "international": ("Abroad", words.share),
+    "hour": ("Around", words.hour),
+}
+
+
+def status(found: Document) -> None:
+    noun = "call" if found["records"] == "calls" else "record"
+    waiting = f": waiting for {found['waiting_for']}" if found["waiting_for"] else ""
+    rows = [
+        ("State", found["state"] + waiting),
+        ("Read", "{read:,} ({summarised:,} summarised, {rejected:,} rejected)".format(**found)),
+    ]
+    if found["reduction"]:
+        each = counted(round(found["reduction"]), noun)
+        rows.append(("Reduced to", f"{counted(found['micro_clusters'], 'micro-cluster')}"
+                     f", one for {each}"))  # fmt: skip
+    flagged = f" ({found['alerts'] / found['summarised']:.2%})" if found["alerts"] else ""
+    rows += [("Alerts", f"{found['alerts']:,}{flagged}"), ("Incidents", f"{found['incidents']:,}")]
+    rows += [("Undelivered", f"{n:,} for the {sink}") for sink, n in found["undelivered"].items()]
+    for title, key in (f"Newest {noun}", "newest"), ("Last stored", "checkpointed"):
+        if found[key]:
+            rows.append((title, f"{words.second(found[key])} UTC"))
+    table(["", "~"], rows)
+    if len(found["shards"]) > 1:
+        say("")
+        table(
+            ["~Shard", "State", ">Read", ">Alerts", "Newest (UTC)"],
+            (
+                (s["name"], s["state"], f"{s['read']:,}", f"{s['alerts']:,}",
+                 words.second(s["newest"]))
+                for s in found["shards"]
+            ),
+        )  # fmt: skip
+
+
+def _are_calls(cluster: Document) -> bool:
+    return all(name in cluster["centroid"] for name in _CALL_COLUMNS)
+
+
+def clusters(found: Document) -> None:
+    listed = found["clusters"]
+    if not listed:
+        return say("There are no records in that span.")
+    if calls := _are_calls(listed[0]):
+        columns = _CALL_COLUMNS
+    else:
+        names = list(listed[0]["centroid"])[: max(1, (width() - 42) // 11)]
+        columns = {name: (name[:12], number) for name in names}
+    total = counted(found["n"], "call" if calls else "record")
+    say(f"{counted(len(listed), 'cluster')} of {total}{words.span(found['from'], found['to'])}", "")
+    table(
+        [">Id", ">Calls" if calls else ">Records", ">Share", "~Kind"]
+        + [f">{title}" for title, _ in columns.values()],
+        (
+            [each["id"], f"{each['n']:,}", words.share(each["share"]), _kind(each)]
+            + [show(each["centroid"][name]) for name, (_, show) in columns.items()]
+            for each in listed
+        ),
+    )
+    if not all(each["established"] for each in listed):
+        say("", "* Not established: too small to count as normal.", style="dim")
+    if not calls and (hidden := len(listed[0]["centroid"]) - len(columns)):
+        say(f"--json shows {counted(hidden, 'more feature')}.", style="dim")
+    return None
+
+
+def _kind(cluster: Document) -> str:
+    return f"{cluster['description']}{'' if cluster['established'] else ' *'}"
+
+
+def changes(found: Document) -> None:
+    for title, each in ("Now:   ", found), ("Before:", found["versus"]):
+        say(f"{title} {counted(each['n'], 'record')}{words.span(each['from'], each['to'])}")
+    rows = [("appeared", c["id"], c["description"], 0, c["n"], "") for c in found["appeared"]]
+    rows += [("vanished", c["id"], c["description"], c["n"], 0, "") for c in found["vanished"]]
+    for c in found["persisted"]:
+        was, moved = c["before"]["n"], f"{c['moved']:.1f}"
+        rows.append((f"{c['n'] / was - 1:+.0%}", c["id"], c["description"], was, c["n"], moved))
+    if rows:
+        say("")
+        table(
+            [">Change", ">Id", "~Kind", ">Before", ">Now", ">Moved (radii)"],
+            ((*start, f"{was:,}", f"{now:,}", moved) for *start, was, now, moved in rows),
+        )
+
+
+def _reasons(item: Document) -> list[str]:
+    return [reason["text"] for reason in item["reasons"]]
+
+
+def _where(item: Document) -> str:
+    return f"{PurePath(item['source'] or '').name}:{item['position']}"
+
+
+def _page(
+    page: Document, noun: str, headers: Sequence[str], row: Callable[[Document], Sequence[object]]
+) -> None:
+    if not page["items"]:
+        return say(f"No {noun}.")
+    table(headers, map(row, page["items"]))
+    if page["next"]:
+        note(f"\nFor older {noun}, add --after={page['next']}", "dim")
+    return None
+
+
+def alerts(page: Document) -> None:
+    def call(alert: Document) -> Sequence[object]:
+        record = alert["record"]
+        when = words.second(alert["time"]).split()
+        parties = [record["caller"][:24] or "withheld", f"> {record['callee'][:24]}"]
+        talk = words.length(record["duration"]) if record["answered"] else "-"
+        return when, parties, talk, f"{alert['score']:.1f}", _reasons(alert)
+
+    def other(alert: Document) -> Sequence[object]:
+        when = words.second(alert["time"]).split()
+        return when, _where(alert)[-30:], number(alert["score"]), alert["cluster"], _reasons(alert)
+
+    if page["items"] and {"caller", "callee", "answered"} <= page["items"][0]["record"].keys():
+        _page(page, "alerts", ["Time (UTC)", "Call", ">Talk", ">Score", "~Why"], call)
+    else:
+        _page(page, "alerts", ["Time (UTC)", "Record", ">Score", ">Cluster", "~Why"], other)
+
+
+def incidents(page: Document) -> None:
+    def row(incident: Document) -> Sequence[object]:
+        spend = [f"{incident['spend']:,.2f}"] if incident["spend"] else []
+        return (
+            [words.minute(incident["first"]), words.minute(incident["last"])],
+            [incident["entity"][:24], incident["id"]],
+            [f"{incident['count']:,}", *spend],
+            _reasons(incident),
+        )
+
+    _page(page, "incidents", ["First (UTC)\nLast", "Who\nIncident", ">Alerts\nSpend", "~Why"], row)
+
+
+def rejects(page: Document) -> None:
+    def row(reject: Document) -> Sequence[object]:
+        return _where(reject)[-30:], [reject["reason"], (reject["text"] or "")[:200]]
+
+    _page(page, "rejects", ["Where", "~Why, and the row"], row)
+
+
+def run(added: Document) -> None:
+    after = added["status"]
+    noun = "call" if after["records"] == "calls" else "record"
+    raised = " and ".join(counted(added[f"{kind}s"], kind) for kind in ("alert", "incident"))
+    say(*added["notes"])
+    if not added["read"]:
+        return say("Nothing new to add.")
+    say(f"Summarised {counted(added['summarised'], noun)}, with {raised}.")
+    if added["rejected"]:
+        say(f"Rejected {counted(added['rejected'], 'row')}. See why: stream-cluster rejects")
+    if after["waiting_for"]:
+        say(f"The model is {after['state']}: waiting for {after['waiting_for']}.")
+    return None
+
+
+def inspection(found: Document) -> None:
+    say(*found["notes"])
+    rows = [("Records", "{records:,}, and {rejected:,} rejected".format(**found))]
+    if found["first"]:
+        rows.append(
+            ("Span", f"{words.second(found['first'])} to {words.second(found['last'])} UTC")
+        )
+    if "answered" in found:
+        rows.append(
+            ("Answered", "{answered:,}, with {talk_seconds:,.0f} s of talk".format(**found))
+        )
+    alike: dict[tuple[str, str], list[str]] = {}
+    for file in found["files"]:
+        mapping = ", ".join(f"{role}={column}" for role, column in file["columns"].items())
+        alike.setdefault((file["format"], mapping), []).append(file["name"])
+    for (layout, mapping), names in alike.items():
+        more = f" and {len(names) - 1:,} more" if len(names) > 1 else ""
+        rows += [("Layout", f"{layout} ({PurePath(names[0]).name}{more})"), ("Columns", mapping)]
+    table(["", "~"], rows)
+    if sample := found["sample"]:
+        keys = [key for key in sample[0] if key not in ("source", "position")][: width() // 11]
+        say("")
+        table(
+            [key if key == "time" else f"~{key}" for key in keys],
+            ([(words.second if k == "time" else number)(r[k]) for k in keys] for r in sample),
+        )
+    if found["rejects"]:
+        say("")
+        rejects({"items": found["rejects"], "next": None})

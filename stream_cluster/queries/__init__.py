@@ -1,0 +1,113 @@
+"""Every question, answered as plain data from one snapshot of the store. Nothing is changed."""
+
+import threading
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from stream_cluster.alerts import documents
+from stream_cluster.alerts.documents import Document
+from stream_cluster.errors import UsageError
+from stream_cluster.queries import summaries
+from stream_cluster.queries.options import (
+    AlertOptions,
+    ChangeOptions,
+    ClusterOptions,
+    PageOptions,
+    cursor,
+)
+from stream_cluster.queries.status import newest, status
+from stream_cluster.records.feature_set import FeatureSet
+from stream_cluster.records.layouts import InputSettings
+from stream_cluster.store.reader import Filter, Reader, Row, Snapshot, loading
+
+if TYPE_CHECKING:
+    from stream_cluster.queries.model import Model
+    from stream_cluster.records.encoder import Encoder
+
+
+class Queries:
+    """Safe to share between threads. The model is loaded once for each version of the store."""
+
+    def __init__(self, store: str) -> None:
+        self._reader = Reader(store)
+        self._loading = threading.Lock()
+        self._model: Model | None = None
+        self._histories: tuple[Any, list[Encoder]] = (None, [])
+
+    def close(self) -> None:
+        self._reader.close()
+
+    def version(self) -> tuple[Any, ...]:
+        """Equal versions give equal answers, but for `undelivered` in the status."""
+        with self._reader.snapshot() as snapshot:
+            return snapshot.version
+
+    def status(self) -> Document:
+        with self._reader.snapshot() as snapshot:
+            return status(snapshot)
+
+    def clusters(self, options: ClusterOptions) -> Document:
+        model = self.model()
+        return summaries.clusters(model.clusters(options), model.features)
+
+    def micro_clusters(self, options: ClusterOptions) -> Document:
+        model = self.model()
+        return summaries.micro_clusters(model.clusters(options), model.features)
+
+    def changes(self, options: ChangeOptions) -> Document:
+        model = self.model()
+        return summaries.changes(model.changes(options), model.features)
+
+    def alerts(self, options: AlertOptions) -> Document:
+        with self._reader.snapshot() as snapshot:
+            features = FeatureSet.from_spec(snapshot.blueprint["spec"])
+            return _page(snapshot, "alerts", options, lambda row: documents.alert(row, features))
+
+    def incidents(self, options: AlertOptions) -> Document:
+        with self._reader.snapshot() as snapshot:
+            return _page(snapshot, "incidents", options, documents.incident)
+
+    def rejects(self, options: PageOptions) -> Document:
+        keys = ("source", "position", "reason", "text")
+        with self._reader.snapshot() as snapshot:
+            return _page(snapshot, "rejects", options, lambda row: {key: row[key] for key in keys})
+
+    def score(self, messages: Sequence[bytes], settings: InputSettings) -> Document:
+        """Score JSON records against the stored model and history, learning nothing."""
+        with self._loading, self._reader.snapshot() as snapshot, loading(snapshot.store):
+            model = self._current(snapshot)
+            if self._histories[0] != model.version:
+                stored = [snapshot.parts(shard["name"], "history") for shard in snapshot.shards]
+                self._histories = model.version, [model.encoder(each) for each in stored or [{}]]
+            return model.score(messages, settings, self._histories[1])
+
+    def model(self) -> "Model":
+        with self._loading, self._reader.snapshot() as snapshot:
+            return self._current(snapshot)
+
+    def _current(self, snapshot: Snapshot) -> "Model":
+        from stream_cluster.queries.model import Model
+
+        if self._model is None or self._model.version != snapshot.version:
+            self._model = Model(snapshot)
+        return self._model
+
+
+def _page(
+    snapshot: Snapshot, kind: str, options: PageOptions, shown: Callable[[Row], Document]
+) -> Document:
+    start, end = options.start, options.end
+    if not options.is_everything:
+        now = newest(snapshot)
+        if now is None and any(shard["summarised"] for shard in snapshot.shards):
+            raise UsageError("These records have no time, so leave out last, from and to.")
+        if now is not None and options.last is not None:
+            # The end keeps out a record stamped far in the future, which `now` disregards.
+            start, end = now - options.last, now + options.last
+    whose = options.model_dump(include={"caller", "incident"})
+    rows = snapshot.page(kind, Filter(start, end, after=options.after, **whose), options.limit + 1)
+    page = rows[: options.limit]
+    return {
+        "items": [shown(row) for row in page],
+        "next": cursor(page[-1]["time"], page[-1]["seq"]) if len(rows) > len(page) else None,
+    }

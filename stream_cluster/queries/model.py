@@ -1,0 +1,119 @@
+"""The stored model of all shards as one, and what can be asked of it. This loads Numba."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from stream_cluster.core.summariser import Changes, Clusters, Scores, Summariser
+from stream_cluster.errors import UsageError
+from stream_cluster.queries.options import ChangeOptions, ClusterOptions
+from stream_cluster.queries.summaries import span
+from stream_cluster.records.encoder import Encoder
+from stream_cluster.records.feature_set import FeatureSet
+from stream_cluster.records.features import CallSettings
+from stream_cluster.records.layouts import InputSettings
+from stream_cluster.records.messages import MessageParser
+from stream_cluster.store.reader import Snapshot, loading
+
+_DAY = 86400.0
+
+
+class Model:
+    """Nothing here changes it, so threads may share it."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.version = snapshot.version
+        self.blueprint = snapshot.blueprint
+        self.features = FeatureSet.from_spec(self.blueprint["spec"])
+        started = [shard["name"] for shard in snapshot.shards if shard["summarised"]]
+        with loading(snapshot.store):
+            each = (Summariser.from_parts(snapshot.parts(name, "model")) for name in started)
+            self.summariser = next(each, None) or Summariser()
+            for other in each:
+                self.summariser.merge(other)
+
+    def clusters(self, options: ClusterOptions) -> Clusters:
+        with _answerable():
+            return self.summariser.clusters(options.k, options.start, options.end, options.last)
+
+    def changes(self, options: ChangeOptions) -> Changes:
+        versus = None if options.versus_from is None else (options.versus_from, options.versus_to)
+        last = _DAY if options.is_everything else options.last
+        with _answerable():
+            return self.summariser.changes(options.k, options.start, options.end, last, versus)
+
+    def reduced(self, options: ClusterOptions) -> tuple[dict[str, Any], pa.Table]:
+        """A span and its micro-clusters. The sums are of the encoded columns, which add up."""
+        found = self.clusters(options)
+        micro, names = found.micro, self.features.columns
+        columns = {"cluster": found.ids[found.labels], "n": micro.n.round().astype(np.int64)}
+        for prefix, sums in ("linear_sum", micro.linear_sum), ("squared_sum", micro.squared_sum):
+            sums = sums.reshape(len(micro.n), len(names))
+            columns |= {f"{prefix}_{name}": sums[:, i] for i, name in enumerate(names)}
+        return span(found), pa.table(columns)
+
+    def reading(self, settings: InputSettings) -> InputSettings:
+        """How to read new records: in the store's time zone, unless another is named."""
+        named = "timezone" in settings.model_fields_set
+        return settings if named else settings.model_copy(update=self.blueprint["input"])
+
+    def encoder(self, history: dict[str, bytes]) -> Encoder:
+        calls = CallSettings.model_validate(self.blueprint["calls"])
+        return Encoder(self.features, calls, self.blueprint["input"]["timezone"], history)
+
+    def label(self, records: pa.Table, encoder: Encoder) -> pa.Table:
+        """Records with their cluster and score. Their history goes to `encoder`, not the store."""
+        scores = self.summariser.score(encoder.encode(records).X)
+        if "time" in records.column_names:
+            stamps = (records["time"].to_numpy() * 1000).round().astype("datetime64[ms]")
+            column = pa.array(stamps, pa.timestamp("ms", "UTC"))
+            records = records.set_column(records.column_names.index("time"), "time", column)
+        for name in "cluster", "score", "alert":
+            if name in records.column_names:
+                records = records.rename_columns({name: f"input_{name}"})
+            records = records.append_column(name, pa.array(getattr(scores, name)))
+        return records
+
+    def score(
+        self, messages: Sequence[bytes], settings: InputSettings, histories: list[Encoder]
+    ) -> dict[str, Any]:
+        """Each message's score, against the history of the shard that knows its caller."""
+        parser = MessageParser(self.reading(settings), self.features.fields, self.features.calls)
+        records, rejects = parser.parse(messages, "request", np.arange(len(messages)))
+        homes = np.zeros(len(records), int)
+        for i, encoder in enumerate(histories[1:], 1):
+            homes[encoder.knows(records)] = i
+        items: dict[int, dict[str, Any]] = {}
+        for home in np.unique(homes):
+            rows = np.flatnonzero(homes == home)
+            encoded = histories[home].peek(records.take(rows))
+            scores = self.summariser.score(encoded.X)
+            items.update(zip(rows, self._explained(scores, encoded.evidence(scores)), strict=True))
+        positions = records["position"].to_pylist()
+        return {
+            "items": [{"position": position, **items[i]} for i, position in enumerate(positions)],
+            "rejects": rejects.select(["position", "reason"]).to_pylist(),
+        }
+
+    def _explained(self, scores: Scores, evidence: np.ndarray) -> Iterator[dict[str, Any]]:
+        flagged = iter(evidence)
+        for i, alert in enumerate(scores.alert):
+            threshold = float(scores.threshold[i])
+            yield {
+                "cluster": int(scores.cluster[i]),
+                "score": float(scores.score[i]),
+                "threshold": threshold if np.isfinite(threshold) else None,
+                "alert": bool(alert),
+                "reasons": self.features.reasons(next(flagged)) if alert else [],
+            }
+
+
+@contextmanager
+def _answerable() -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise UsageError(f"Wrong option: {str(error).rstrip('.')}.") from error

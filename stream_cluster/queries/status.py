@@ -1,0 +1,51 @@
+"""How far the stream has got, from what each shard wrote down at its last checkpoint."""
+
+from typing import Any
+
+from stream_cluster.store.reader import Row, Snapshot
+from stream_cluster.times import rfc3339
+
+_STATES = ("warming up", "calibrating", "ready")
+_COUNTS = ("summarised", "rejected", "alerts", "incidents")
+
+
+def newest(snapshot: Snapshot) -> float | None:
+    """The time that `last` counts back from."""
+    times = (shard["status"].get("model", {}).get("newest") for shard in snapshot.shards)
+    return max((time for time in times if time is not None), default=None)
+
+
+def status(snapshot: Snapshot) -> dict[str, Any]:
+    shards = [_shard(row) for row in snapshot.shards]
+    totals = {key: sum(each[key] for each in shards) for key in ("read", *_COUNTS)}
+    micro_clusters = sum(each.get("micro_clusters", 0) for each in shards)
+    # A shard with no records, such as an empty partition, holds nothing back.
+    started = [each for each in shards if each["summarised"]] or shards
+    slowest = min(started, key=lambda each: _STATES.index(each["state"]), default={})
+    checkpoints = [row["checkpointed"] for row in snapshot.shards if row["checkpointed"]]
+    return {
+        **totals,
+        "state": slowest.get("state", _STATES[0]),
+        "waiting_for": slowest.get("waiting_for"),
+        "micro_clusters": micro_clusters,
+        "reduction": totals["summarised"] / micro_clusters if micro_clusters else None,
+        "newest": rfc3339(newest(snapshot)),
+        "checkpointed": rfc3339(max(checkpoints, default=None)),
+        "undelivered": snapshot.undelivered(),
+        "records": "calls" if snapshot.blueprint["spec"]["calls"] else "table",
+        "shards": shards,
+    }
+
+
+def _shard(row: Row) -> dict[str, Any]:
+    model = row["status"].get("model", {})
+    return {
+        "name": row["name"],
+        "read": row["summarised"] + row["rejected"],
+        **{key: row[key] for key in _COUNTS},
+        "state": _STATES[0],
+        **model,
+        "newest": rfc3339(model.get("newest")),
+        **row["status"].get("encoder", {}),
+        "checkpointed": rfc3339(row["checkpointed"]),
+    }
