@@ -1,0 +1,162 @@
+"""From typed records to the matrix that the summariser reads."""
+
+import json
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from stream_cluster.errors import UsageError
+from stream_cluster.records import measures, numbers
+from stream_cluster.records.feature_set import FeatureSet
+from stream_cluster.records.features import OTHER, SECONDS_IN, CallSettings, Feature
+from stream_cluster.records.history import History, Observed
+from stream_cluster.records.history_kernels import CALL
+
+if TYPE_CHECKING:
+    from stream_cluster.core.summariser import Scores
+
+_FILLED = "features/filled"
+_MONDAY = 4 * 86_400  # the first one after the epoch
+_LARGEST = 1e12  # of a duration or a cost in history, whose float32 sums must stay finite
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """One row a record."""
+
+    X: NDArray[np.float64]
+    facts: NDArray[np.float32]  # the counts behind the history columns
+    blamed: NDArray[np.uint64]  # the key of the caller or range that an alert would be about
+
+    def evidence(self, scores: "Scores") -> NDArray[np.float64]:
+        """For each flagged record, all that `FeatureSet.reasons` needs."""
+        flagged = np.flatnonzero(scores.alert)
+        return np.hstack([self.X[flagged], scores.usual, scores.deviation, self.facts[flagged]])
+
+
+class Encoder:
+    """The same records in the same order give the same matrix, however they are batched."""
+
+    def __init__(
+        self,
+        features: FeatureSet,
+        settings: CallSettings,
+        timezone: str | None,
+        parts: Mapping[str, bytes],
+    ) -> None:
+        self._features, self._timezone = features, timezone or "UTC"
+        self._filled = Counter[str](json.loads(parts.get(_FILLED, b"{}")))
+        self._history = None
+        if features.calls:
+            self._plan = numbers.dial_plan(settings.home_country)
+            self._history = History(settings.max_history, self._plan.home, parts)
+
+    def encode(self, records: pa.Table) -> Encoded:
+        return self._encode(records, History.observe, self._filled)
+
+    def peek(self, records: pa.Table) -> Encoded:
+        """Encode against the history so far, and change nothing."""
+        return self._encode(records, History.peek, Counter())
+
+    def knows(self, records: pa.Table) -> NDArray[np.bool_]:
+        """Whether each record's caller is in this history."""
+        if self._history is None:
+            return np.zeros(len(records), np.bool_)
+        return self._history.find(numbers.read(records["caller"], self._plan)[0]) >= 0
+
+    def changed_parts(self) -> dict[str, bytes | None]:
+        parts = self._history.changed_parts() if self._history else {}
+        if self._filled:
+            parts[_FILLED] = json.dumps(self._filled, sort_keys=True).encode()
+        return parts
+
+    def status(self) -> dict[str, Any]:
+        history = {"history": self._history.status()} if self._history else {}
+        return {"filled": dict(self._filled), **history}
+
+    def _encode(
+        self,
+        records: pa.Table,
+        observe: Callable[[History, NDArray[Any]], Observed],
+        filled: Counter[str],
+    ) -> Encoded:
+        derived: dict[str, NDArray[Any]] = {}
+        facts, blamed = np.zeros((len(records), 0), np.float32), np.zeros(len(records), np.uint64)
+        if self._history:
+            surprise, facts, abroad, blamed = observe(self._history, self._calls(records))
+            derived = dict(zip(measures.COLUMNS, surprise.T, strict=True), international=abroad)
+        columns: list[NDArray[Any]] = []
+        for name, feature in self._features.features.items():
+            source = feature.source(name)
+            if source in derived:
+                values = derived[source]
+            elif source in records.schema.names:
+                values, gaps = _numbers(records[source], feature)
+                if gaps:
+                    filled[name] += gaps
+            else:
+                raise UsageError(f"features.{name} needs a time. Name its column with --time.")
+            columns += self._columns(values, feature)
+        X = np.empty((len(records), len(columns)))
+        for at in range(0, len(X), 2048):  # in blocks, so that X is written from the cache
+            for j, column in enumerate(columns):
+                X[at : at + 2048, j] = column[at : at + 2048]
+        return Encoded(X, facts, blamed)
+
+    def _calls(self, records: pa.Table) -> NDArray[Any]:
+        calls = np.empty(len(records), CALL)
+        for party in ("caller", "callee"):
+            calls[party], calls[f"{party}_range"] = numbers.read(records[party], self._plan)
+        calls["time"] = records["time"].to_numpy()
+        for name in ("duration", "cost"):
+            calls[name] = np.minimum(np.fmax(np.abs(records[name].to_numpy()), 0), _LARGEST)
+        for name in ("answered", "inbound"):
+            calls[name] = records[name].fill_null(False).to_numpy()
+        return calls
+
+    def _columns(self, values: NDArray[Any], feature: Feature) -> list[NDArray[Any]]:
+        if feature.type == "nominal":
+            return [values == rank for rank in range(len(feature.categories))]
+        if isinstance(feature.period, str):
+            # Neighbouring records mostly share their minute, so convert each run of them once.
+            minutes = np.floor(values / 60)
+            runs = np.flatnonzero(np.diff(minutes, prepend=np.nan))
+            stamps = pa.array(
+                minutes[runs].astype(np.int64) * 60, pa.timestamp("s", self._timezone)
+            )
+            local = pc.local_timestamp(stamps).cast(pa.int64()).to_numpy()
+            circle = _circle(local - _MONDAY, SECONDS_IN[feature.period])
+            return [np.repeat(side, np.diff(runs, append=len(values))) for side in circle]
+        if feature.period:
+            return _circle(values, feature.period)
+        return [np.copysign(np.log1p(np.abs(values)), values) if feature.log else values]
+
+
+def _circle(values: NDArray[Any], period: float) -> list[NDArray[Any]]:
+    angle = values % period * (2 * np.pi / period)
+    return [np.cos(angle), np.sin(angle)]
+
+
+def _numbers(column: pa.ChunkedArray, feature: Feature) -> tuple[NDArray[np.float64], int]:
+    """A column as numbers, a category as its rank, with the count of gaps that were filled."""
+    stand_in = feature.missing
+    if feature.categories:
+        ranks = pc.index_in(pc.utf8_lower(column), pa.array(feature.folded))
+        if OTHER in feature.folded:
+            other = ranks.fill_null(feature.folded.index(OTHER))
+            ranks = pc.if_else(column.is_valid(), other, ranks)
+        column = ranks
+        if stand_in in feature.categories:
+            stand_in = feature.categories.index(stand_in)
+    values = column.cast(pa.float64()).to_numpy()
+    gaps = np.isnan(values)
+    if count := int(np.count_nonzero(gaps)):
+        # Sources reject gaps in required fields, but a call may lack `inbound`, which means no.
+        values = np.where(gaps, 0.0 if isinstance(stand_in, str) else stand_in, values)
+    return values, count

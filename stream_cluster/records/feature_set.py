@@ -1,0 +1,145 @@
+"""The features of one store: the layout of the matrix, and the way back to the user's words."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from stream_cluster.errors import UsageError
+from stream_cluster.records import measures, wording
+from stream_cluster.records.features import Feature
+from stream_cluster.records.fields import Field
+
+MAX_COLUMNS = 512
+MAX_REASONS = 3
+
+CALL_FEATURES = {
+    "duration": Feature(log=True, unit=1.5),
+    "answered": Feature(type="binary"),
+    "inbound": Feature(type="binary"),
+    "international": Feature(type="binary"),
+    "hour": Feature(type="cyclic", period="day", unit=2.0),
+} | {name: Feature(unit=0.25) for name in measures.COLUMNS}
+
+# What every call has, or the encoder derives, so that no source is asked for it.
+_GIVEN = {name: feature.field(name).kind for name, feature in CALL_FEATURES.items()}
+_GIVEN["time"] = _GIVEN.pop("hour")
+
+
+class FeatureSet:
+    """For calls, declared features add to the defaults or amend them. Weight 0 drops one."""
+
+    def __init__(self, declared: Mapping[str, Feature], calls: bool) -> None:
+        self.calls = calls
+        features = dict(CALL_FEATURES) if calls else {}
+        for name, feature in declared.items():
+            amends = name in features and "type" not in feature.model_fields_set
+            changes = feature.model_dump(exclude_unset=True)
+            features[name] = features[name].model_copy(update=changes) if amends else feature
+        self.features = {name: feature for name, feature in features.items() if feature.weight}
+        self.fields = self._fields()
+        self.columns: list[str] = []
+        self.units: list[float | None] = []
+        self.weights: list[float] = []
+        self.slices: dict[str, slice] = {}
+        for name, feature in self.features.items():
+            columns = feature.columns(name)
+            self.slices[name] = slice(len(self.columns), len(self.columns) + len(columns))
+            self.columns += columns
+            self.units += [feature.step] * len(columns)
+            self.weights += [feature.weight] * len(columns)
+        if not self.columns:
+            raise UsageError("There are no features. Name some with --features or [features].")
+        if len(self.columns) > MAX_COLUMNS:
+            raise UsageError(
+                f"The features make {len(self.columns)} columns, and the limit is {MAX_COLUMNS}. "
+                "Declare fewer features or categories."
+            )
+
+    def _fields(self) -> list[Field]:
+        fields: dict[str, Field] = {}
+        for name, feature in self.features.items():
+            field = feature.field(name)
+            given = _GIVEN.get(field.name) if self.calls else None
+            other = fields.get(field.name, field)
+            if field.kind != (given or other.kind) or field.choices != other.choices:
+                raise UsageError(
+                    f"features.{name} reads column {field.name!r} as another type than the one "
+                    "it already has. Change the feature's type or column."
+                )
+            if not given and (field.name, field.kind) != ("time", "time"):
+                fields[field.name] = replace(field, required=field.required or other.required)
+        return list(fields.values())
+
+    @property
+    def spec(self) -> dict[str, Any]:
+        features = [[name, f.model_dump(mode="json")] for name, f in self.features.items()]
+        return {"calls": self.calls, "features": features}
+
+    @classmethod
+    def from_spec(cls, spec: Mapping[str, Any]) -> Self:
+        dropped = dict.fromkeys(CALL_FEATURES if spec["calls"] else (), Feature(weight=0))
+        return cls(dropped | {name: Feature(**f) for name, f in spec["features"]}, spec["calls"])
+
+    def history_column(self, name: str) -> int | None:
+        """Which of history's columns a feature reads, if any."""
+        source = self.features[name].source(name)
+        return measures.COLUMNS.index(source) if self.calls and source in measures.COLUMNS else None
+
+    def values(self, vector: ArrayLike) -> dict[str, float | str]:
+        """A centroid or a member in the user's units. History reads as "times the usual"."""
+        cells = np.asarray(vector, float).tolist()
+        return {
+            name: feature.value(cells[self.slices[name]])
+            if self.history_column(name) is None
+            else math.exp(cells[self.slices[name].start])
+            for name, feature in self.features.items()
+        }
+
+    def describe(
+        self, centroid: ArrayLike, overall_mean: ArrayLike, overall_spread: ArrayLike
+    ) -> str:
+        """What sets a cluster apart from all traffic, such as "long, international, night"."""
+        centre, spread = np.asarray(centroid, float), np.asarray(overall_spread, float)
+        apart = (centre - np.asarray(overall_mean, float)) / np.where(spread > 0, spread, np.inf)
+        words: dict[str, tuple[float, str]] = {}
+        for name, feature in self.features.items():
+            at, history = self.slices[name], self.history_column(name)
+            if history is not None:
+                word = measures.LABELS[history] if centre[at.start] > math.log(1.5) else None
+            elif self.calls and name in wording.CALL_WORDS and feature.type != "cyclic":
+                word = wording.call_word(name, float(feature.value(centre[at].tolist())))
+            else:
+                word = wording.word(name, feature, centre[at].tolist(), apart[at].tolist())
+            if word:
+                words[name] = float(np.abs(apart[at]).max()), word
+        if self.calls and words.get("answered"):
+            words.pop("duration", None)  # an unanswered call is not a short one
+        strongest = sorted(words, key=lambda name: -words[name][0])[:4]
+        return ", ".join(words[name][1] for name in words if name in strongest) or "typical"
+
+    def reasons(self, evidence: ArrayLike) -> list[dict[str, Any]]:
+        """The features that drove an alert, strongest first, from its `Encoded.evidence` row."""
+        width = len(self.columns)
+        x, usual, deviation, facts = np.split(
+            np.asarray(evidence, float), [width, 2 * width, 3 * width]
+        )
+        shares = np.add.reduceat(deviation**2, [at.start for at in self.slices.values()])
+        names = list(self.features)
+        reasons: list[dict[str, Any]] = []
+        for index in np.argsort(-shares, kind="stable"):
+            if len(reasons) == MAX_REASONS or (reasons and shares[index] < 0.1 * shares.max()):
+                break
+            name = names[index]
+            at, history = self.slices[name], self.history_column(name)
+            if history is None:
+                feature = self.features[name]
+                seen, normal = feature.value(x[at].tolist()), feature.value(usual[at].tolist())
+                reasons.append(wording.reason(name, feature, seen, normal, self.calls))
+            elif x[at.start] > 0:
+                noted = facts[3 * history : 3 * history + 3].tolist()
+                reasons.append({"feature": name, **measures.explain(history, *noted)})
+        return reasons

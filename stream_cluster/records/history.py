@@ -1,0 +1,171 @@
+"""The past of every caller and number range, under a cap, and how it is saved.
+
+With a million callers, any second of traffic touches rows all over the table. So a checkpoint
+adds the calls themselves to a journal, and the table is written only once the journal outweighs it.
+"""
+
+import struct
+import zlib
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from stream_cluster.records import history_kernels as kernels
+from stream_cluster.records import measures, numbers
+from stream_cluster.records.history_kernels import CALL, ENTITY, STREAM
+
+_VERSION = 1
+_HEADER = struct.Struct("<IIQ")  # version, checksum, size unpacked
+_STREAM, _ROWS, _JOURNAL = "history/stream", "history/rows/", "history/journal/"
+_PAGE = 65_536  # rows, or journalled calls, in one part
+_MAX_JOURNAL_PARTS = 4096
+
+
+class Observed(NamedTuple):
+    """One row a call."""
+
+    surprise: NDArray[np.float32]  # a column for each of measures.COLUMNS
+    facts: NDArray[np.float32]
+    abroad: NDArray[np.bool_]
+    blamed: NDArray[np.uint64]  # the key of the caller, or of the range if that is what is odd
+
+
+class History:
+    def __init__(self, cap: int, home: int, parts: Mapping[str, bytes]) -> None:
+        self._saved = {name for name in parts if name.startswith("history/")}
+        self._unsaved: list[NDArray[Any]] = []
+        self._journalled = 0  # calls since the table was written
+        self._table_due = False
+        self._stream = np.zeros(1, STREAM)
+        self._stream["home"] = home
+        self._allocate(cap)
+        if self._saved:
+            self._load(parts)
+            if (cap, home) != (len(self._rows) - 1, self._stream["home"][0]):
+                self._stream["home"] = home
+                self._keep(self._most_recent(cap), cap)
+                self._table_due = True
+
+    def observe(self, calls: NDArray[Any]) -> Observed:
+        self._journalled += len(calls)
+        table_bytes = STREAM.itemsize + len(self._used) * ENTITY.itemsize
+        self._table_due |= self._journalled * CALL.itemsize > table_bytes
+        if self._table_due:
+            self._unsaved.clear()
+        elif len(calls):
+            self._unsaved.append(calls)
+        return self._observe(calls)
+
+    def peek(self, calls: NDArray[Any]) -> Observed:
+        """What `observe` would give, worked out on a copy of the rows concerned."""
+        ranges = [2 * calls["callee_range"], 2 * calls["caller_range"] + 1]
+        ranges.append(np.array([kernels.FIRST_TIME_CALLERS]))
+        rows = self.find(np.concatenate([calls["caller"], *(r.astype("u8") for r in ranges)]))
+        rows = np.unique(rows[rows >= 0])
+        copy = History(1, 0, {})
+        copy._stream = self._stream.copy()
+        copy._keep(self._rows[rows], len(rows) + 2 * len(calls))
+        return copy._observe(calls)
+
+    def find(self, keys: NDArray[np.uint64]) -> NDArray[np.int64]:
+        """The row of each key, or -1."""
+        found = np.empty(len(keys), np.int64)
+        kernels.find_all(self._rows, self._heads, keys, found)
+        return found
+
+    def status(self) -> dict[str, int]:
+        stream = self._stream[0]
+        return {
+            "tracked": len(self._used),
+            "evicted": int(stream["evicted"]),
+            "repeated": int(stream["repeated"]),
+        }
+
+    def changed_parts(self) -> dict[str, bytes | None]:
+        parts: dict[str, bytes | None] = {}
+        if self._table_due or not self._saved or len(self._saved) > _MAX_JOURNAL_PARTS:
+            parts = dict.fromkeys(self._saved)
+            parts[_STREAM] = _pack(np.array([len(self._rows) - 1], "<i8"), self._stream)
+            parts |= _pages(_ROWS, 0, self._used)
+            self._saved.clear()
+            self._journalled, self._table_due = 0, False
+        elif self._unsaved:
+            calls = np.concatenate([calls.view(np.uint8) for calls in self._unsaved]).view(CALL)
+            parts |= _pages(_JOURNAL, self._journalled - len(calls), calls)
+        self._unsaved.clear()
+        self._saved.update(name for name, data in parts.items() if data is not None)
+        return parts
+
+    @property
+    def _used(self) -> NDArray[Any]:
+        return self._rows[: self._stream["rows"][0]]
+
+    def _observe(self, calls: NDArray[Any]) -> Observed:
+        observed = Observed(
+            np.zeros((len(calls), len(measures.COLUMNS)), np.float32),
+            np.zeros((len(calls), measures.FACTS), np.float32),
+            np.zeros(len(calls), np.bool_),
+            np.zeros(len(calls), np.uint64),
+        )
+        kernels.observe(
+            self._stream, self._rows, self._heads, numbers.countries(), calls, *observed
+        )
+        return observed
+
+    def _allocate(self, cap: int) -> None:
+        # Rows are used from the front, and zeros take no memory until they are.
+        self._rows = np.zeros(cap + 1, ENTITY)
+        self._heads = np.zeros(1 << cap.bit_length(), np.int32)
+
+    def _keep(self, rows: NDArray[Any], cap: int) -> None:
+        self._allocate(cap)
+        self._rows[: len(rows)] = rows
+        self._stream["rows"] = len(rows)
+        kernels.link(self._rows, self._heads, 0, len(rows))
+
+    def _most_recent(self, count: int) -> NDArray[Any]:
+        return self._used[np.sort(np.argsort(self._used["last"], kind="stable")[-count:])]
+
+    def _load(self, parts: Mapping[str, bytes]) -> None:
+        header = _unpack(parts.get(_STREAM, b""))
+        self._allocate(int(header[:8].view("<i8")[0]))
+        self._stream = header[8:].view(STREAM).copy()
+        rows = 0
+        while page := parts.get(f"{_ROWS}{rows}"):
+            loaded = _unpack(page)
+            self._rows[rows:].view(np.uint8)[: len(loaded)] = loaded
+            rows += len(loaded) // ENTITY.itemsize
+        if rows != self._stream["rows"][0]:
+            raise ValueError("Part of the caller history is missing.")
+        kernels.link(self._rows, self._heads, 0, rows)
+        unread = {name for name in self._saved if name.startswith(_JOURNAL)}
+        while (name := f"{_JOURNAL}{self._journalled}") in unread:
+            unread.remove(name)
+            calls = _unpack(parts[name]).view(CALL).copy()
+            self._observe(calls)
+            self._journalled += len(calls)
+        if unread:
+            raise ValueError("Part of the caller history is missing.")
+
+
+def _pages(prefix: str, first: int, rows: NDArray[Any]) -> dict[str, bytes]:
+    return {
+        f"{prefix}{first + at}": _pack(rows[at : at + _PAGE]) for at in range(0, len(rows), _PAGE)
+    }
+
+
+def _pack(*arrays: NDArray[Any]) -> bytes:
+    raw = np.concatenate([array.view(np.uint8) for array in arrays])
+    packed: bytes = pa.compress(raw, "lz4", asbytes=True)
+    return _HEADER.pack(_VERSION, zlib.crc32(packed), len(raw)) + packed
+
+
+def _unpack(part: bytes) -> NDArray[np.uint8]:
+    header, packed = part[: _HEADER.size], part[_HEADER.size :]
+    version, checksum, size = _HEADER.unpack(header.ljust(_HEADER.size, b"\0"))
+    if (version, checksum) != (_VERSION, zlib.crc32(packed)):
+        raise ValueError("The caller history is damaged, or was saved by a newer version.")
+    return np.frombuffer(pa.decompress(packed, size, "lz4"), np.uint8)

@@ -1,0 +1,78 @@
+"""Feature values as words, for cluster descriptions and the reasons of alerts."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from stream_cluster.records.features import Feature
+
+# For each feature of a call: the word for a low value and for a high one.
+CALL_WORDS = {
+    "duration": ("short", "long"),
+    "answered": ("unanswered", "answered"),
+    "inbound": ("outbound", "inbound"),
+    "international": ("domestic", "international"),
+}
+_DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+_DAY_PARTS = ((6, "night"), (12, "morning"), (17, "afternoon"), (22, "evening"), (25, "night"))
+_LENGTHS = ((10, "very short"), (45, "short"), (180, "medium"), (1200, "long"))
+_MOST = 0.75  # the share of a cluster that a word must be true of
+
+
+def call_word(name: str, value: float) -> str | None:
+    """Calls are described on a fixed scale. Answered, outbound and domestic go without saying."""
+    if name == "duration":
+        return next((word for limit, word in _LENGTHS if value < limit), "very long")
+    if name == "answered":
+        return "unanswered" if value < 1 - _MOST else None
+    return name if value > _MOST else None
+
+
+def word(
+    name: str, feature: Feature, centre: Sequence[float], apart: Sequence[float]
+) -> str | None:
+    """A word for a cluster whose centre lies `apart` standard deviations from that of all."""
+    if max(map(abs, apart)) < 0.5:
+        return None
+    value = feature.value(centre)
+    if isinstance(value, str):
+        return f"{name} {value}" if feature.type == "ordinal" or max(centre) > 0.5 else None
+    if feature.type == "cyclic":
+        if math.hypot(*centre) < 0.5:  # spread round the circle, so its mean says nothing
+            return None
+        if feature.period == "day":
+            return next(part for end, part in _DAY_PARTS if value < end)
+        return _DAYS[int(value)] if feature.period == "week" else f"{name} near {_number(value)}"
+    if feature.type == "binary":
+        return name if value > _MOST else f"not {name}" if value < 1 - _MOST else None
+    return f"{'high' if apart[0] > 0 else 'low'} {name}"
+
+
+def reason(
+    name: str, feature: Feature, seen: float | str, usual: float | str, calls: bool
+) -> dict[str, Any]:
+    if calls and name == "duration":
+        text = f"lasted {_length(float(seen))}, usually {_length(float(usual))}"
+    elif feature.type == "binary":
+        words = CALL_WORDS[name] if calls and name in CALL_WORDS else (f"not {name}", name)
+        share = float(usual) if seen else 1 - float(usual)
+        text = f"{words[bool(seen)]}, usually {share:.0%} are"
+    else:
+        text = f"{name} {_shown(feature, seen)}, usually {_shown(feature, usual)}"
+    return {"feature": name, "seen": seen, "usual": usual, "text": text}
+
+
+def _shown(feature: Feature, value: float | str) -> str:
+    if isinstance(value, str):
+        return value
+    if feature.period == "day":
+        return "{:02}:{:02}".format(*divmod(round(value * 60) % 1440, 60))
+    return _DAYS[int(value)] if feature.period == "week" else _number(value)
+
+
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
+
+
+def _length(seconds: float) -> str:
+    return f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:,.0f} min"
