@@ -70,7 +70,7 @@ class Settings(BaseSettings):
         return {
             "spec": self.feature_set.spec,
             "input": {"timezone": self.input.timezone},
-            "calls": self.calls.model_dump(mode="json"),
+            "calls": {"home_country": self.calls.home_country},
             "model": model,
         }
 

@@ -70,7 +70,7 @@ def label(
             f"The store was built with the features {', '.join(stored.features)}. "
             "Leave out --features."
         )
-    encoder = model.encoder({})
+    encoder = model.encoder(settings, {})
     done: dict[str, Any] = {"out": str(out), "labelled": 0, "alerts": 0, "rejected": 0}
 
     def labelled(source: FileSource) -> Iterator["pa.Table"]:
@@ -89,7 +89,7 @@ def label(
         if not done["labelled"]:
             raise Failure("There are no records to label. See why with `stream-cluster inspect`.")
 
-    reading = model.reading(settings.input)
+    reading = model.reading(settings)
     with FileSource(files, reading, stored.fields, stored.calls, {}, live=False) as source:
         saving.save(out, labelled(source))
     text = "Wrote {out}: {labelled:,} labelled, {alerts:,} flagged, {rejected:,} rejected."

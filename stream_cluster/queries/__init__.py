@@ -17,7 +17,7 @@ from stream_cluster.queries.options import (
 )
 from stream_cluster.queries.status import newest, status
 from stream_cluster.records.feature_set import FeatureSet
-from stream_cluster.records.layouts import InputSettings
+from stream_cluster.settings import Settings
 from stream_cluster.store.reader import Filter, Reader, Row, Snapshot, loading
 
 if TYPE_CHECKING:
@@ -72,13 +72,14 @@ class Queries:
         with self._reader.snapshot() as snapshot:
             return _page(snapshot, "rejects", options, lambda row: {key: row[key] for key in keys})
 
-    def score(self, messages: Sequence[bytes], settings: InputSettings) -> Document:
+    def score(self, messages: Sequence[bytes], settings: Settings) -> Document:
         """Score JSON records against the stored model and history, learning nothing."""
         with self._loading, self._reader.snapshot() as snapshot, loading(snapshot.store):
             model = self._current(snapshot)
             if self._histories[0] != model.version:
                 stored = [snapshot.parts(shard["name"], "history") for shard in snapshot.shards]
-                self._histories = model.version, [model.encoder(each) for each in stored or [{}]]
+                encoders = [model.encoder(settings, each) for each in stored or [{}]]
+                self._histories = model.version, encoders
             return model.score(messages, settings, self._histories[1])
 
     def model(self) -> "Model":

@@ -13,9 +13,9 @@ from stream_cluster.queries.options import ChangeOptions, ClusterOptions
 from stream_cluster.queries.summaries import span
 from stream_cluster.records.encoder import Encoder
 from stream_cluster.records.feature_set import FeatureSet
-from stream_cluster.records.features import CallSettings
 from stream_cluster.records.layouts import InputSettings
 from stream_cluster.records.messages import MessageParser
+from stream_cluster.settings import Settings
 from stream_cluster.store.reader import Snapshot, loading
 
 _DAY = 86400.0
@@ -55,13 +55,14 @@ class Model:
             columns |= {f"{prefix}_{name}": sums[:, i] for i, name in enumerate(names)}
         return span(found), pa.table(columns)
 
-    def reading(self, settings: InputSettings) -> InputSettings:
+    def reading(self, settings: Settings) -> InputSettings:
         """How to read new records: in the store's time zone, unless another is named."""
-        named = "timezone" in settings.model_fields_set
-        return settings if named else settings.model_copy(update=self.blueprint["input"])
+        given = settings.input
+        named = "timezone" in given.model_fields_set
+        return given if named else given.model_copy(update=self.blueprint["input"])
 
-    def encoder(self, history: dict[str, bytes]) -> Encoder:
-        calls = CallSettings.model_validate(self.blueprint["calls"])
+    def encoder(self, settings: Settings, history: dict[str, bytes]) -> Encoder:
+        calls = settings.calls.model_copy(update=self.blueprint["calls"])
         return Encoder(self.features, calls, self.blueprint["input"]["timezone"], history)
 
     def label(self, records: pa.Table, encoder: Encoder) -> pa.Table:
@@ -78,7 +79,7 @@ class Model:
         return records
 
     def score(
-        self, messages: Sequence[bytes], settings: InputSettings, histories: list[Encoder]
+        self, messages: Sequence[bytes], settings: Settings, histories: list[Encoder]
     ) -> dict[str, Any]:
         """Each message's score, against the history of the shard that knows its caller."""
         parser = MessageParser(self.reading(settings), self.features.fields, self.features.calls)
