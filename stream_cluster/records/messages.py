@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from stream_cluster.records.fields import Field
 from stream_cluster.records.layouts import InputSettings
-from stream_cluster.records.parsing import MAX_LINE, RowParser, Rows, objects, rejects
+from stream_cluster.records.parsing import MAX_LINE, RowParser, Rows, objects, rejects, values
 
 
 class MessageParser:
@@ -34,7 +34,7 @@ class MessageParser:
         cells, faults = None, None
         if len(lines):
             ended = pc.binary_join_element_wise(pc.ascii_rtrim_whitespace(lines), "", "\n")
-            data = ended.buffers()[2].to_pybytes()[: pc.sum(pc.binary_length(ended)).as_py()]
+            data = values.joined(ended).to_pybytes()
             if data.count(b"\n") == len(lines):
                 cells = objects.regular(data, len(lines), self._parser.wanted)
         if cells is None:

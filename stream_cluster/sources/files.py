@@ -20,7 +20,7 @@ from stream_cluster.sources.batch import REJECTS, Batch
 from stream_cluster.sources.reading.content import NotALog, open_content
 from stream_cluster.sources.reading.ledger import Ledger, Log, Stretch
 from stream_cluster.sources.reading.recognise import Recogniser
-from stream_cluster.sources.reading.spool import Spool
+from stream_cluster.sources.reading.spool import STRETCH, Spool
 from stream_cluster.sources.reading.tables import Job, Table
 
 BATCH = 100_000
@@ -90,15 +90,15 @@ class FileSource:
         seen = np.zeros_like(stored)
         for spool in (self._rejects, self._records):
             for table in spool.batches(BATCH):
-                which = table["stretch"].to_numpy()
+                which = table[STRETCH].to_numpy()
                 counts = np.bincount(which, minlength=len(seen))
                 if (seen < stored).any():
                     table = table.filter(seen[which] + _ranks(which, counts) >= stored[which])
                 seen += counts
                 if not len(table):
                     continue
-                rows = table.drop_columns("stretch").add_column(
-                    0, "source", names.take(table["stretch"])
+                rows = table.drop_columns(STRETCH).add_column(
+                    0, "source", names.take(table[STRETCH])
                 )
                 positions: dict[str, Any] = {}
                 for index in np.flatnonzero((counts > 0) & (seen > stored)):
@@ -139,7 +139,7 @@ class FileSource:
         self._records.add(records)
         self._rejects.add(rejects)
         if self._no_records is None:
-            schema = records.drop_columns("stretch").schema.insert(0, REJECTS.field("source"))
+            schema = records.drop_columns(STRETCH).schema.insert(0, REJECTS.field("source"))
             self._no_records = schema.empty_table()
 
     def _jobs(self) -> Iterator[tuple[int, Job]]:
@@ -228,7 +228,7 @@ def _is_account_copy(table: Table) -> bool:
 
 def _run(job: Job, index: int) -> tuple[pa.Table, pa.Table]:
     records, rejects = (
-        table.append_column("stretch", pa.array(np.full(len(table), index, np.int32)))
+        table.append_column(STRETCH, pa.array(np.full(len(table), index, np.int32)))
         for table in job()
     )
     return Spool.prepare(records), rejects

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from stream_cluster.errors import UsageError
 from stream_cluster.records.fields import Field
-from stream_cluster.records.layouts import InputSettings, Layout, find, simplify
+from stream_cluster.records.layouts import InputSettings, Layout, find, load, simplify
 from stream_cluster.records.parsing import values
 from stream_cluster.records.parsing.times import EITHER_ORDER, times, with_dates
 from stream_cluster.records.parsing.values import Floats, Mask, mask
@@ -22,7 +22,7 @@ MAX_TEXT = 256  # bytes of a phone number or a category
 
 CALL_ROLES = (
     "time", "date", "caller", "callee", "subscriber", "other", "duration", "answered",
-    "answer_time", "direction", "cost", "account",
+    "answer_time", "direction", "cost",
 )  # fmt: skip
 
 
@@ -59,9 +59,11 @@ class RowParser:
         self.layout, self.settings, self.calls = layout, settings, calls
         self.fields = [field for field in fields if not (calls and field.name == "cost")]
         self.needs_cost = any(f.name == "cost" and f.required for f in fields) and calls
-        self.timed = calls or "time" in layout.columns
         roles = CALL_ROLES if calls else ("time", "date")
         self.choices = {role: layout.columns[role] for role in roles if role in layout.columns}
+        if any(field.name == field.kind == "time" for field in fields):
+            self.choices.setdefault("time", load("plain").columns["time"])
+        self.timed = calls or "time" in self.choices
         for field in self.fields:
             if field.name in ("source", "position") or (
                 field.name == "time" and field.kind != "time"
@@ -79,7 +81,6 @@ class RowParser:
     def mapping(self, names: Sequence[str]) -> dict[str, list[str]]:
         """For each role and field, the columns among `names` that may hold it, best first."""
         found = {role: find(choices, names) for role, choices in self.choices.items()}
-        found.pop("account", None)
         return {role: columns for role, columns in found.items() if columns}
 
     def wanted(self, names: Sequence[str]) -> list[str]:
@@ -93,7 +94,7 @@ class RowParser:
             needed += ["subscriber", "other", "direction"] if sided else ["caller", "callee"]
             needed += ["duration", "cost"] if self.needs_cost else ["duration"]
         needed += [*(field.name for field in self.fields), *self.settings.columns]
-        return [role for role in dict.fromkeys(needed) if role not in found and role != "account"]
+        return [role for role in dict.fromkeys(needed) if role not in found]
 
     def parse(self, rows: Rows) -> tuple[pa.Table, Mask, pa.Array]:
         """The good rows as records, which rows were bad, and a reason for each of those."""
@@ -192,8 +193,11 @@ class _Job:
         self.reject(too_long, f"is longer than {MAX_TEXT} bytes", role)
 
     def party(self, role: str) -> pa.Array:
-        numbers, rounded = values.phone_numbers(self.column(role))
-        self.reject(rounded, "was rounded by a spreadsheet: save the column as text", role)
+        numbers = values.phone_numbers(self.column(role))
+        if values.holds(numbers, ".,{["):
+            rounded = values.matches(numbers, r"^\d[.,]\d+[eE]\+?\d+$")
+            self.reject(rounded, "was rounded by a spreadsheet: save the column as text", role)
+            self.reject(values.matches(numbers, r'^(\{|\[["\d{\]])'), "is not one number", role)
         self.short(role, numbers)
         return numbers
 

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Sequence
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
@@ -31,9 +32,12 @@ def regular(data: bytes, lines: int, wanted: Wanted) -> dict[str, pa.Array] | No
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
         return None
     # The reader ignores line ends, so make sure that each line held one object.
-    if len(table) != lines or data.count(b"}\n{") != lines - 1:
+    raw = np.frombuffer(data, np.uint8)
+    if len(table) != lines or (raw[1:][raw[:-1] == ord("\n")] != ord("{")).any():
         return None
-    return {key: table[key].chunk(0) for key in wanted(table.column_names)}
+    cells = {key: table[key].combine_chunks() for key in wanted(table.column_names)}
+    numbers = (values.floats(cell) for cell in cells.values() if cell.type == pa.float64())
+    return None if any((abs(column) >= 2**53).any() for column in numbers) else cells  # inexact
 
 
 def irregular(lines: pa.Array, wanted: Wanted) -> tuple[dict[str, pa.Array], pa.Array]:

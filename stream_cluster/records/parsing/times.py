@@ -9,7 +9,8 @@ from stream_cluster.records.parsing.values import Floats, Mask, digits, floats, 
 
 EARLIEST, LATEST = -2_208_988_800, 7_258_118_400  # the years 1900 to 2199
 SPREADSHEET_EPOCH = 25_569  # 1970-01-01 as a spreadsheet counts days
-MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+NAMES = "january february march april may june july august september october november december"
+MONTHS = {name[:n]: month for month, name in enumerate(NAMES.split(), 1) for n in (3, 4, 9)}
 # Hours east. RFC 2822's names, and European ones that have no second meaning.
 ZONES = {"": 0, "z": 0, "ut": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "eet": 2, "eest": 3} | {
     "est": -5, "edt": -4, "cst": -6, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7,
@@ -22,6 +23,7 @@ REWRITES = [
     (r"^(\d\d?:.*) (\d+[-/.]\d+[-/.]\d+)$", r"\2 \1"),
     (r"^((?:19|20)\d\d)(\d\d)(\d\d)[t _-]?(\d\d)(\d\d)(\d\d)(\D|$)", r"\1-\2-\3 \4:\5:\6\7"),
     (r"^((?:19|20)\d\d)(\d\d)(\d\d)(?:[t _-]?(\d\d)(\d\d))?$", r"\1-\2-\3 \4:\5"),
+    (r"(:\d\d),(\d)", r"\1.\2"),
 ]
 PARTS = (
     r"^(?P<a>\d{1,4}|[a-z]{3,9})[-/. ]+(?P<b>\d\d?|[a-z]{3,9})[-/., ]+(?P<c>\d{1,4})"
@@ -40,37 +42,34 @@ def times(cells: pa.Array, zone: str, date_order: str | None, calendar: bool) ->
     moment of the change.
     """
 
-    def careful(tidied: pa.Array) -> Floats:
-        spelled, zoned = _spelled(tidied, date_order)
-        spelled[~zoned] = _from_local(spelled[~zoned], zone)
-        return spelled
-
-    def quick(part: pa.Array) -> Floats:
-        first = part[0].as_py() or "" if len(part) else ""
+    def iso(part: pa.Array) -> Floats:
+        first = str(part[0])
         zoned = first.endswith("Z") or "+" in first or first.count("-") == 3
         return _typed(part.cast(pa.timestamp("us", "UTC" if zoned else None)), zone)
 
     def counted(part: pa.Array) -> Floats:
-        return _counted(values.numbers(part, "."), zone, calendar)
-
-    def either(tidied: pa.Array) -> Floats:
-        result = careful(tidied) if calendar else counted(tidied)
-        left = np.isnan(result)
-        result[left] = (counted if calendar else careful)(tidied.filter(left))
-        return result
-
-    def quick_count(part: pa.Array) -> Floats:
         counts = floats(part)
-        if calendar and not _surely_epoch(counts):
+        exponents = values.is_text(part) and values.holds(part, "eE")
+        if calendar and (exponents or _may_be_dates(counts)):
             raise pa.ArrowInvalid
         return _counted(counts, zone, calendar)
 
+    def careful(tidied: pa.Array) -> Floats:
+        spelled, zoned = _spelled(tidied, date_order)
+        spelled[~zoned] = _from_local(spelled[~zoned], zone)
+        rounded = matches(tidied, r"^\d\.\d{1,5}e") & calendar  # by a spreadsheet
+        counts = _counted(values.numbers(only(tidied, ~rounded), "."), zone, calendar)
+        best, other = (spelled, counts) if calendar else (counts, spelled)
+        return np.where(np.isnan(best), other, best)
+
     if pa.types.is_timestamp(cells.type):
         result = _typed(cells, zone)
+    elif not len(cells):
+        result = np.empty(0)
     else:
-        cells = cells if values.is_text(cells) else values.text(cells)
-        numeric = len(cells) and (cells[0].as_py() or "").replace(".", "", 1).isdigit()
-        result = values.quick_or_careful(cells, quick_count if numeric else quick, either)
+        cells = cells if values.is_text(cells) or values.is_number(cells) else values.text(cells)
+        is_count = values.is_number(cells) or str(cells[0]).replace(".", "", 1).isdigit()
+        result = values.quick_or_careful(cells, counted if is_count else iso, careful)
     result[(result < EARLIEST) | (result >= LATEST)] = np.nan
     return result
 
@@ -115,10 +114,9 @@ def _from_local(seconds: Floats, zone: str) -> Floats:
     return result
 
 
-def _surely_epoch(counts: Floats) -> bool:
-    """Whether none of the numbers could be a date written as 20260313224142."""
-    leading = counts / 10 ** np.floor(np.log10(np.maximum(counts, 1)))
-    return not ((leading >= 1.9) & (leading < 2.1)).any()
+def _may_be_dates(counts: Floats) -> bool:
+    """Whether any of the numbers could be a date written as 20260313224142."""
+    return any(((counts >= 1.9 * size) & (counts < 2.1 * size)).any() for size in (1e7, 1e11, 1e13))
 
 
 def _counted(counts: Floats, zone: str, calendar: bool) -> Floats:
@@ -173,5 +171,5 @@ def _days(first: pa.Array, second: pa.Array, third: pa.Array, date_order: str | 
 
 def _month_or_number(cells: pa.Array) -> tuple[Floats, Mask]:
     named = matches(cells, "[a-z]")
-    month = floats(pc.index_in(pc.utf8_slice_codeunits(cells, 0, 3), pa.array(MONTHS))) + 1
+    month = values.words(cells, MONTHS)
     return np.where(named, month, digits(only(cells, ~named))), named

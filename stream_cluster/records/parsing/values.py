@@ -34,6 +34,10 @@ def is_text(cells: pa.Array) -> bool:
     return bool(pa.types.is_string(cells.type))
 
 
+def is_number(cells: pa.Array) -> bool:
+    return bool(pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type))
+
+
 def mask(flags: pa.Array) -> Mask:
     return np.asarray(flags.fill_null(False).to_numpy(zero_copy_only=False))
 
@@ -62,9 +66,17 @@ def text(cells: pa.Array) -> pa.Array:
 
 def holds(cells: pa.Array, characters: str) -> bool:
     """False only if no cell has any of the characters: a quick way to skip work."""
-    data = cells.buffers()[2]
-    raw = data.to_pybytes() if data else b""
+    raw = joined(cells).to_pybytes()
     return any(character.encode()[:1] in raw for character in characters)
+
+
+def joined(cells: pa.Array) -> pa.Buffer:
+    """The bytes of text cells, end to end, without a copy."""
+    _, offsets, data = cells.buffers()
+    if not data or not len(cells):
+        return pa.py_buffer(b"")
+    start, end = np.frombuffer(offsets, np.int32)[[cells.offset, cells.offset + len(cells)]]
+    return data[int(start) : int(end)]
 
 
 def tidy(cells: pa.Array) -> pa.Array:
@@ -141,7 +153,7 @@ def digits(cells: pa.Array) -> Floats:
 
 
 def _numeric(cells: pa.Array, decimal: str | None, careful: Callable[[pa.Array], Floats]) -> Floats:
-    if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
+    if is_number(cells):
         return floats(cells)
     if pa.types.is_boolean(cells.type):
         return np.full(len(cells), np.nan)
@@ -188,10 +200,7 @@ def words(cells: pa.Array, meanings: Mapping[str, float]) -> Floats:
     return per_distinct(cells, read)
 
 
-def phone_numbers(cells: pa.Array) -> tuple[pa.Array, Mask]:
-    """Numbers as text, and which of them a spreadsheet has rounded to the likes of 4.477E+11."""
+def phone_numbers(cells: pa.Array) -> pa.Array:
+    """Text, without the point that a data frame adds to a column with gaps."""
     cells = text(cells)
-    if not holds(cells, ".,"):
-        return cells, np.zeros(len(cells), bool)
-    rounded = matches(cells, r"^\d[.,]\d+[eE]\+?\d+$")
-    return pc.replace_substring_regex(cells, r"^(\d+)[.,]0$", r"\1"), rounded
+    return pc.replace_substring_regex(cells, r"^(\d+)\.0$", r"\1") if holds(cells, ".") else cells

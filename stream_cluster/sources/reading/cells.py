@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from stream_cluster.records.parsing import Rows
-from stream_cluster.records.parsing.values import matches
+from stream_cluster.records.parsing.values import joined, matches
 from stream_cluster.sources.reading.content import split_lines
 
 QUOTED = '"(?:[^"]|"")*"'
@@ -52,8 +52,7 @@ class Splitter:
             else np.zeros(len(lines), bool)
         )
         kept = lines.filter(regular)
-        data = kept.buffers()[2][: pc.sum(pc.binary_length(kept), min_count=0).as_py()]
-        cells = self._read(data, width, len(kept)) if len(kept) else None
+        cells = self._read(joined(kept), width, len(kept))
         if cells is None:
             cells, faults = self._read_any(lines)
             return Rows(cells, first + offsets, faults), lines

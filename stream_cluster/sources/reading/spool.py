@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from stream_cluster.errors import Failure
 
+STRETCH = "(stretch)"  # the column that says which stretch of which log a row is from
 STRIDE = 256  # one time in so many stays in memory, to choose where batches end
 
 
@@ -77,7 +78,7 @@ class Spool:
     def _by_time(self, size: int) -> Iterator[pa.Table]:
         step = max(size * 9 // 10 // STRIDE, 1)
         cuts = np.unique(np.sort(np.concatenate(self._times))[step::step])
-        places = ("stretch", "position")
+        places = (STRETCH, "position")
         content = [name for name in self._schema.names if name not in ("time", *places)]
         order = [(name, "ascending") for name in ("time", *content, *places)]
         for cut in (*cuts, np.inf):

@@ -79,9 +79,8 @@ class Parquet(Table):
 
 
 def _plain(column: pa.Array) -> pa.Array:
-    kind = column.type
-    numeric = pa.types.is_integer(kind) or pa.types.is_floating(kind)
-    return column if numeric or pa.types.is_temporal(kind) else column.cast(pa.string())
+    typed = values.is_number(column) or pa.types.is_temporal(column.type)
+    return column if typed else column.cast(pa.string())
 
 
 @dataclass

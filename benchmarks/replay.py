@@ -1,0 +1,116 @@
+"""`stream-cluster replay`, start-up included, beside DuckDB merely reading the same columns."""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import duckdb
+
+from benchmarks.common import fastest, show
+from stream_cluster.synthetic import generate
+
+STAMP = "strftime(start::TIMESTAMP + to_seconds({}), '%Y-%m-%d %H:%M:%S')"
+ASTERISK = f"""
+    SELECT '' AS accountcode, caller AS src, callee AS dst, 'from-internal' AS dcontext,
+        printf('"Desk" <%s>', caller) AS clid, printf('PJSIP/%s-%08x', caller, id) AS channel,
+        'PJSIP/trunk-1' AS dstchannel, 'Dial' AS lastapp,
+        printf('PJSIP/%s@trunk,60,tT', callee) AS lastdata, {STAMP.format(0)} AS started,
+        if(answered, {STAMP.format(8)}, NULL) AS answer, {STAMP.format("duration + 8")} AS ended,
+        duration + 8 AS length, duration AS billsec,
+        if(answered, 'ANSWERED', 'NO ANSWER') AS disposition, 'DOCUMENTATION' AS amaflags,
+        printf('%d.%d', epoch(start)::BIGINT, id) AS uniqueid, '' AS userfield
+    FROM calls"""
+QUOTED = (
+    "accountcode, src, dst, dcontext, clid, channel, dstchannel, lastapp, lastdata, started, "
+    "answer, ended, disposition, amaflags, uniqueid, userfield"
+)
+PLAIN = "SELECT strftime(start, '%Y-%m-%dT%H:%M:%SZ') AS start, caller, callee, duration FROM calls"
+FOUR = "start, caller, callee, duration"
+
+# For each file: how DuckDB writes it, then the columns it reads, and how.
+FORMATS = {
+    "asterisk.csv": (
+        f"({ASTERISK}) TO '{{}}' (HEADER false, FORCE_QUOTE ({QUOTED}))",
+        "column01, column02, column09, column13, column14",
+        "read_csv('{}', header = false, types = {{column01: VARCHAR, column02: VARCHAR}})",
+    ),
+    "plain.csv": (
+        f"({PLAIN}) TO '{{}}'",
+        FOUR,
+        "read_csv('{}', types = {{caller: VARCHAR, callee: VARCHAR}})",
+    ),
+    "plain.jsonl": (f"({PLAIN}) TO '{{}}'", FOUR, "read_json('{}')"),
+    "plain.parquet": (f"(SELECT {FOUR} FROM calls) TO '{{}}'", FOUR, "read_parquet('{}')"),
+}
+
+# A process inherits its parent's peak memory, so the command is started by a small one.
+MEASURE = (
+    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
+    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr)"
+)
+
+
+def write(source: Path, path: Path, calls: int) -> None:
+    with duckdb.connect() as db:
+        db.execute("SET TimeZone = 'UTC'")
+        rows = f"read_parquet('{source}', file_row_number = true)"
+        db.execute(
+            f"CREATE VIEW calls AS SELECT *, file_row_number id FROM {rows} WHERE id < {calls}"
+        )
+        db.execute("COPY " + FORMATS[path.name][0].format(path))
+
+
+def read(path: Path) -> None:
+    _, columns, table = FORMATS[path.name]
+    with duckdb.connect() as db:
+        db.sql(f"SELECT sum(hash({columns})) FROM {table.format(path)}").fetchall()
+
+
+def replay(path: Path, calls: int, peaks: list[int]) -> None:
+    """Adds the run's peak memory, in MB, to `peaks`."""
+    with tempfile.TemporaryDirectory() as folder:
+        command = ["stream_cluster", "replay", str(path), "--json", "--store", f"{folder}/store.db"]
+        launch = [sys.executable, "-c", MEASURE, sys.executable, "-m", *command]
+        run = subprocess.run(launch, capture_output=True, text=True)
+    if run.returncode or json.loads(run.stdout)["summarised"] != calls:
+        sys.exit(f"{path.name} was not replayed in full:\n{run.stdout}{run.stderr}")
+    peaks.append(int(run.stderr.split()[-1]) >> (20 if sys.platform == "darwin" else 10))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--calls", type=int, default=10_000_000)
+    parser.add_argument("--rounds", type=int, default=1)
+    parser.add_argument("--formats", nargs="+", choices=FORMATS, default=list(FORMATS))
+    options = parser.parse_args()
+    calls, rows = options.calls, []
+    with tempfile.TemporaryDirectory() as folder:
+        source = Path(folder, "source.parquet")
+        generate(source, calls)
+        for name in options.formats:
+            path, half, whole = Path(folder, name), [], []
+            write(source, path, calls // 2)
+            replay(path, calls // 2, half)  # also compiles the kernels, the first time
+            write(source, path, calls)
+            jobs = partial(replay, path, calls, whole), partial(read, path)
+            ours, bare = fastest(*jobs, rounds=options.rounds)
+            rows.append((name, ours, calls / ours / 1e6, bare, bare / ours, max(whole), half[0]))
+            path.unlink()
+    header = (
+        "File",
+        "Replay s",
+        "M calls/s",
+        "DuckDB s",
+        "Ratio",
+        "Peak MB",
+        "Peak MB, half the file",
+    )
+    show(f"Replay of {calls:,} calls", header, rows)
+
+
+if __name__ == "__main__":
+    main()
