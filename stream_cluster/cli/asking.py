@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from stream_cluster.queries import Queries
 
 app = typer.Typer()
-_PANEL = "Ask"
 _ROWS_ON_A_SCREEN = 20
 
 
@@ -31,14 +30,14 @@ def _limit(limit: int | None, as_json: bool) -> int | None:
     return _ROWS_ON_A_SCREEN if limit is None and not as_json else limit
 
 
-@app.command(rich_help_panel=_PANEL)
+@app.command(rich_help_panel=o.ASKING)
 def status(store: o.Store = None, config: o.Config = None, json: o.Json = False) -> None:
     """Show how much was read, how far it was reduced, and whether alerts are on."""
     with opened(config, store) as queries:
         answer(queries.status(), json, views.status)
 
 
-@app.command(rich_help_panel=_PANEL)
+@app.command(rich_help_panel=o.ASKING)
 def clusters(
     last: o.Last = None,
     start: o.From = None,
@@ -56,7 +55,7 @@ def clusters(
         answer(queries.clusters(options), json, views.clusters)
 
 
-@app.command(rich_help_panel=_PANEL)
+@app.command(rich_help_panel=o.ASKING)
 def changes(
     last: o.Last = None,
     start: o.From = None,
@@ -82,7 +81,7 @@ def changes(
 def _add_list(name: str, summary: str) -> None:
     """`alerts` and `incidents` take the same options."""
 
-    @app.command(name, help=summary, rich_help_panel=_PANEL)
+    @app.command(name, help=summary, rich_help_panel=o.ASKING)
     def command(
         last: o.Last = None,
         start: o.From = None,
@@ -107,7 +106,7 @@ _add_list("incidents", "List the callers and number ranges to look at, newest fi
 _add_list("alerts", "List the unusual records and why they stand out, newest first.")
 
 
-@app.command(rich_help_panel=_PANEL)
+@app.command(rich_help_panel=o.ASKING)
 def rejects(
     last: o.Last = None,
     start: o.From = None,

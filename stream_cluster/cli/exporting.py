@@ -16,11 +16,10 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 app = typer.Typer()
-_PANEL = "Write a table"
 _OUT = "A .csv or .parquet file."
 
 
-@app.command(rich_help_panel=_PANEL)
+@app.command(rich_help_panel=o.EXPORTING)
 def export(
     out: Annotated[Path, typer.Argument(metavar="OUT", help=_OUT)],
     last: o.Last = None,
@@ -44,7 +43,7 @@ def export(
     terminal.answer({"out": str(out), **span, "micro_clusters": rows}, json, text)
 
 
-@app.command(rich_help_panel=_PANEL)
+@app.command(rich_help_panel=o.EXPORTING)
 def label(
     files: o.Files,
     out: Annotated[Path, typer.Option("--out", metavar="OUT", help=_OUT)],

@@ -10,6 +10,9 @@ from stream_cluster.errors import UsageError
 if TYPE_CHECKING:
     from stream_cluster.settings import Settings
 
+# The headings under which `--help` lists the commands.
+READING, ASKING, EXPORTING = "Read call logs", "Ask", "Write a table"
+
 
 def _text(flag: str, metavar: str, help: str) -> Any:
     return Option(flag, metavar=metavar, help=help, show_default=False)
@@ -41,6 +44,9 @@ Time = Annotated[str | None, _text("--time", "COLUMN", "The column with each rec
 Timezone = Annotated[
     str | None, _text("--timezone", "ZONE", "The zone of times that have none: Europe/London.")
 ]
+
+Calls = Annotated[int, Option(metavar="N", help="How many calls.")]
+Seed = Annotated[int, Option(metavar="S", help="The same seed gives the same calls.")]
 
 Last = Annotated[str | None, _text("--last", "1h", "A span that ends at the newest record.")]
 From = Annotated[
