@@ -2,6 +2,7 @@
 
 import time
 import zlib
+from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
@@ -15,11 +16,11 @@ from pydantic_core import to_json
 from stream_cluster.errors import Failure
 from stream_cluster.store import schema
 
-_ROWS_A_STATEMENT = 1000
-_INDEXED = ("caller", "entity")
-_UPDATE_INCIDENT = (
-    'ON CONFLICT (id, shard) DO UPDATE SET "first" = excluded."first", '
-    '"last" = excluded."last", body = excluded.body'
+_ROWS_A_STATEMENT = 2000
+_UPSERT_INCIDENT = sa.text(
+    'INSERT INTO incidents (shard, id, entity, "first", "last", "time", body)'
+    " VALUES (:shard, :id, :entity, :first, :last, :opened, :body) ON CONFLICT (id, shard)"
+    ' DO UPDATE SET "first" = excluded."first", "last" = excluded."last", body = excluded.body'
 )
 
 
@@ -65,11 +66,15 @@ def write(connection: sa.Connection, checkpoint: Checkpoint, sinks: Sequence[str
         stamped = rejects.append_column("time", pa.repeat(checkpoint.newest or 0.0, len(rejects)))
         _insert(connection, schema.rejects, checkpoint.shard, stamped)
     if checkpoint.incidents:
-        rows = [_incident_rows(list(checkpoint.incidents.values()))]
-        opened = _publish(connection, schema.incidents, checkpoint.shard, rows, sinks)
+        before = _last_row(connection, schema.incidents)
+        rows = [_incident_row(checkpoint.shard, each) for each in checkpoint.incidents.values()]
+        connection.execute(_UPSERT_INCIDENT, rows)
+        opened = _queue(connection, schema.incidents, checkpoint.shard, before, sinks)
         connection.execute(this_shard.values(incidents=shard.incidents + opened))
     if checkpoint.alerts:
-        _publish(connection, schema.alerts, checkpoint.shard, checkpoint.alerts, sinks)
+        before = _last_row(connection, schema.alerts)
+        _insert(connection, schema.alerts, checkpoint.shard, pa.concat_tables(checkpoint.alerts))
+        _queue(connection, schema.alerts, checkpoint.shard, before, sinks)
 
 
 def prune(connection: sa.Connection, shard: str, newest: float, retention: float) -> None:
@@ -110,24 +115,20 @@ def _replace(
         connection.execute(sa.insert(key.table), new)
 
 
-def _incident_rows(incidents: list[dict[str, Any]]) -> pa.Table:
-    columns = {key: [each[key] for each in incidents] for key in ("id", "entity", "first", "last")}
-    columns["time"] = [each["opened"] for each in incidents]
-    return pa.table({**columns, "body": pa.array(map(to_json, incidents), pa.string())})
+def _incident_row(shard: str, incident: dict[str, Any]) -> dict[str, Any]:
+    entity = schema.key(incident["entity"])
+    return {**incident, "shard": shard, "entity": entity, "body": to_json(incident).decode()}
 
 
-def _publish(
-    connection: sa.Connection,
-    table: sa.Table,
-    shard: str,
-    blocks: list[pa.Table],
-    sinks: Sequence[str],
+def _last_row(connection: sa.Connection, table: sa.Table) -> int:
+    return connection.scalar(sa.select(sa.func.max(table.c.seq))) or 0
+
+
+def _queue(
+    connection: sa.Connection, table: sa.Table, shard: str, after: int, sinks: Sequence[str]
 ) -> int:
-    """Store alerts or incidents, queue the new ones for each sink, and count those."""
-    before = connection.scalar(sa.select(sa.func.max(table.c.seq))) or 0
-    for rows in blocks:
-        _insert(connection, table, shard, rows)
-    new = (table.c.seq > before) & (table.c.shard == shard)
+    """Put a shard's new alerts or incidents in the outbox of each sink, and count them."""
+    new = (table.c.seq > after) & (table.c.shard == shard)
     for sink in sinks:
         entries = sa.select(table.c.shard, sa.literal(sink), sa.literal(table.name), table.c.seq)
         connection.execute(
@@ -139,24 +140,25 @@ def _publish(
 
 
 def _insert(connection: sa.Connection, table: sa.Table, shard: str, rows: pa.Table) -> None:
-    """Many rows a statement, straight to the driver: a flood must cost no Python per row."""
+    """Straight to the driver, in bulk: a flood must cost no Python for each row."""
     rows = rows.append_column("shard", pa.repeat(shard, len(rows)))
-    names = ", ".join(f'"{name}"' for name in rows.column_names)
-    mark = "?" if connection.dialect.paramstyle == "qmark" else "%s"
-    marks = f"({', '.join([mark] * rows.num_columns)})"
-    conflict = _UPDATE_INCIDENT if table is schema.incidents else ""
+    target = f"""{table.name} ("{'", "'.join(rows.column_names)}")"""
+    marks = f"({','.join('?' * rows.num_columns)})"
     for start in range(0, len(rows), _ROWS_A_STATEMENT):
         some = rows.slice(start, _ROWS_A_STATEMENT)
-        columns = [_values(name, some[name]) for name in some.column_names]
-        connection.exec_driver_sql(
-            f"INSERT INTO {table.name} ({names}) VALUES {','.join([marks] * len(some))} {conflict}",
-            tuple(chain.from_iterable(zip(*columns, strict=True))),
-        )
+        values = zip(*(_values(name, some[name]) for name in some.column_names), strict=True)
+        if connection.dialect.name == "sqlite":
+            insert = f"INSERT INTO {target} VALUES {','.join([marks] * len(some))}"
+            connection.exec_driver_sql(insert, tuple(chain.from_iterable(values)))
+        else:
+            with connection.connection.cursor().copy(f"COPY {target} FROM STDIN") as copy:
+                deque(map(copy.write_row, values), maxlen=0)
 
 
 def _values(name: str, column: pa.ChunkedArray) -> list[Any]:
+    """A column's values, with `schema.key` applied to all of them at once."""
     if pa.types.is_string(column.type):
-        column = pc.replace_substring(column, "\0", "\ufffd")  # PostgreSQL refuses NUL in text
-        if name in _INDEXED:
+        column = pc.replace_substring(column, "\0", "\ufffd")
+        if name == "caller":
             column = pc.utf8_slice_codeunits(column, 0, schema.KEY_LENGTH)
     return list(column.to_pylist())

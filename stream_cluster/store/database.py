@@ -51,7 +51,7 @@ class Database:
     def explained(self) -> Iterator[None]:
         try:
             yield
-        except (sa.exc.SQLAlchemyError, sqlite3.Error, OSError) as error:
+        except (sa.exc.SQLAlchemyError, self.engine.dialect.loaded_dbapi.Error, OSError) as error:
             # Later lines of a driver's message can quote a row, and so a phone number.
             cause = str(getattr(error, "orig", error)).partition("\n")[0].rstrip(".")
             raise StoreError(

@@ -93,12 +93,14 @@ class Snapshot:
         if wanted.after is not None:
             query = query.where(sa.tuple_(row.time, row.seq) < wanted.after)
         if wanted.incident is not None:
-            query = query.where((row.id if of_incidents else row.incident) == _key(wanted.incident))
+            query = query.where(
+                (row.id if of_incidents else row.incident) == schema.key(wanted.incident)
+            )
         if wanted.caller is not None:
-            match = alert.caller == _key(wanted.caller)
+            match = alert.caller == schema.key(wanted.caller)
             if of_incidents:  # their own, and those of ranges that they called
                 theirs = sa.select(alert.incident).where(match)
-                match = (row.entity == _key(wanted.caller)) | row.id.in_(theirs)
+                match = (row.entity == schema.key(wanted.caller)) | row.id.in_(theirs)
             query = query.where(match)
         return self._rows(query)
 
@@ -118,11 +120,6 @@ class Snapshot:
         # An item is missing if a former owner delivered it, and it was pruned, just now.
         found = ((e["seq"], e["kind"], items[e["kind"]].get(e["item"])) for e in entries)
         return [(entry, kind, item) for entry, kind, item in found if item is not None]
-
-
-def _key(text: str) -> str:
-    """Text as the writer stores it in an indexed column."""
-    return text.encode(errors="replace").decode().replace("\0", "\ufffd")[: schema.KEY_LENGTH]
 
 
 class Reader:

@@ -5,9 +5,14 @@ from typing import Any
 import sqlalchemy as sa
 
 FORMAT = 1
-KEY_LENGTH = 256  # PostgreSQL cannot index long text, so look-ups use this many characters
+KEY_LENGTH = 256
 
 metadata = sa.MetaData()
+
+
+def key(text: str) -> str:
+    """Text as it is looked up. PostgreSQL cannot hold a NUL, nor index long text."""
+    return text.encode(errors="replace").decode().replace("\0", "\ufffd")[:KEY_LENGTH]
 
 
 def _column(name: str, kind: Any, **options: Any) -> sa.Column[Any]:
