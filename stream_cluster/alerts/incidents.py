@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from stream_cluster.alerts.incident_settings import Allowed, IncidentSettings
-from stream_cluster.core.jit import kernel
+from stream_cluster.core.jit import bare_kernel
 from stream_cluster.records.encoder import Encoded
 from stream_cluster.records.feature_set import FeatureSet
 from stream_cluster.records.history_kernels import FIRST_TIME_CALLERS
@@ -72,9 +72,10 @@ class Incidents:
         if watched.any():
             rows, self._changed = rows[watched], True
             alerts = np.zeros(len(rows), _CASE)
-            alerts["key"], alerts["score"] = encoded.blamed[rows], scores.score[rows]
-            alerts["first"], alerts["spend"] = times[watched], np.nan
-            if self._features.calls:
+            alerts["first"], alerts["score"] = times[watched], scores.score[rows]
+            alerts["spend"] = np.nan
+            if encoded.observed:
+                alerts["key"] = encoded.observed.blamed[rows]
                 alerts["spend"] = np.abs(records["cost"].take(rows).to_numpy())
             self._track(alerts, alerts["score"] >= self._settings.severity * scores.threshold[rows])
             ids[watched] = alerts["id"]
@@ -164,7 +165,7 @@ def _patterns(settings: IncidentSettings) -> dict[float, str]:
     return {end: f"^({'|'.join(patterns)})" for end, patterns in entries.items()}
 
 
-@kernel
+@bare_kernel
 def _join(cases: Any, slots: Any, alerts: Any, severe: Any, cool_down: float) -> None:
     for i in range(len(alerts)):
         case, alert = cases[slots[i]], alerts[i]

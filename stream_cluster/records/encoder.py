@@ -16,7 +16,7 @@ from stream_cluster.records import measures, numbers
 from stream_cluster.records.feature_set import FeatureSet
 from stream_cluster.records.features import OTHER, SECONDS_IN, CallSettings, Feature
 from stream_cluster.records.history import History, Observed
-from stream_cluster.records.history_kernels import CALL
+from stream_cluster.records.history_table import CALL
 
 if TYPE_CHECKING:
     from stream_cluster.core.summariser import Scores
@@ -28,16 +28,17 @@ _LARGEST = 1e12  # of a duration or a cost in history, whose float32 sums must s
 
 @dataclass(frozen=True)
 class Encoded:
-    """One row a record."""
-
     X: NDArray[np.float64]
-    facts: NDArray[np.float32]  # the counts behind the history columns
-    blamed: NDArray[np.uint64]  # the key of the caller or range that an alert would be about
+    observed: Observed | None  # what history saw, for calls
 
     def evidence(self, scores: "Scores") -> NDArray[np.float64]:
         """For each flagged record, all that `FeatureSet.reasons` needs."""
         flagged = np.flatnonzero(scores.alert)
-        return np.hstack([self.X[flagged], scores.usual, scores.deviation, self.facts[flagged]])
+        evidence = [self.X[flagged], scores.usual, scores.deviation]
+        if self.observed:
+            facts = self.observed.notes["facts"][self.observed.note[flagged]]
+            evidence.append(facts.reshape(len(flagged), 3 * len(measures.COLUMNS)))
+        return np.hstack(evidence)
 
 
 class Encoder:
@@ -86,28 +87,29 @@ class Encoder:
         observe: Callable[[History, NDArray[Any]], Observed],
         filled: Counter[str],
     ) -> Encoded:
-        derived: dict[str, NDArray[Any]] = {}
-        facts, blamed = np.zeros((len(records), 0), np.float32), np.zeros(len(records), np.uint64)
-        if self._history:
-            surprise, facts, abroad, blamed = observe(self._history, self._calls(records))
-            derived = dict(zip(measures.COLUMNS, surprise.T, strict=True), international=abroad)
-        columns: list[NDArray[Any]] = []
+        X = np.zeros((len(records), len(self._features.columns)))
+        observed = observe(self._history, self._calls(records)) if self._history else None
+        noted = np.flatnonzero(observed.note if observed else ())
+        columns: dict[int, NDArray[Any]] = {}
         for name, feature in self._features.features.items():
-            source = feature.source(name)
-            if source in derived:
-                values = derived[source]
+            source, first = feature.source(name), self._features.slices[name].start
+            history = self._features.history_column(name)
+            if observed and history is not None:
+                X[noted, first] = observed.notes["surprise"][1 : len(noted) + 1, history]
+                continue
+            if observed and source == "international":
+                values: NDArray[Any] = observed.abroad
             elif source in records.schema.names:
                 values, gaps = _numbers(records[source], feature)
                 if gaps:
                     filled[name] += gaps
             else:
                 raise UsageError(f"features.{name} needs a time. Name its column with --time.")
-            columns += self._columns(values, feature)
-        X = np.empty((len(records), len(columns)))
-        for at in range(0, len(X), 2048):  # in blocks, so that X is written from the cache
-            for j, column in enumerate(columns):
-                X[at : at + 2048, j] = column[at : at + 2048]
-        return Encoded(X, facts, blamed)
+            columns.update(enumerate(self._columns(values, feature), first))
+        for at in range(0, len(X), 4096):  # in blocks that stay in the cache
+            for j, column in columns.items():
+                X[at : at + 4096, j] = column[at : at + 4096]
+        return Encoded(X, observed)
 
     def _calls(self, records: pa.Table) -> NDArray[Any]:
         calls = np.empty(len(records), CALL)

@@ -14,8 +14,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from stream_cluster.records import history_kernels as kernels
+from stream_cluster.records import history_table as table
 from stream_cluster.records import measures, numbers
-from stream_cluster.records.history_kernels import CALL, ENTITY, STREAM
+from stream_cluster.records.history_table import CALL, ENTITY, STREAM
 
 _VERSION = 1
 _HEADER = struct.Struct("<IIQ")  # version, checksum, size unpacked
@@ -25,10 +26,10 @@ _MAX_JOURNAL_PARTS = 4096
 
 
 class Observed(NamedTuple):
-    """One row a call."""
+    """One value a call, but for `notes`: most calls need none, and share the blank first one."""
 
-    surprise: NDArray[np.float32]  # a column for each of measures.COLUMNS
-    facts: NDArray[np.float32]
+    notes: NDArray[Any]
+    note: NDArray[np.int32]
     abroad: NDArray[np.bool_]
     blamed: NDArray[np.uint64]  # the key of the caller, or of the range if that is what is odd
 
@@ -41,10 +42,12 @@ class History:
         self._table_due = False
         self._stream = np.zeros(1, STREAM)
         self._stream["home"] = home
+        slack = [[measure.caller_slack, measure.range_slack] for measure in measures.MEASURES]
+        self._stream["slack"] = np.transpose(slack, (1, 2, 0))
         self._allocate(cap)
         if self._saved:
             self._load(parts)
-            if (cap, home) != (len(self._rows) - 1, self._stream["home"][0]):
+            if (cap, home) != self._stream[["cap", "home"]][0].item():
                 self._stream["home"] = home
                 self._keep(self._most_recent(cap), cap)
                 self._table_due = True
@@ -73,7 +76,7 @@ class History:
     def find(self, keys: NDArray[np.uint64]) -> NDArray[np.int64]:
         """The row of each key, or -1."""
         found = np.empty(len(keys), np.int64)
-        kernels.find_all(self._rows, self._heads, keys, found)
+        table.find_all(self._rows, self._index, keys, found)
         return found
 
     def status(self) -> dict[str, int]:
@@ -88,7 +91,7 @@ class History:
         parts: dict[str, bytes | None] = {}
         if self._table_due or not self._saved or len(self._saved) > _MAX_JOURNAL_PARTS:
             parts = dict.fromkeys(self._saved)
-            parts[_STREAM] = _pack(np.array([len(self._rows) - 1], "<i8"), self._stream)
+            parts[_STREAM] = _pack(self._stream)
             parts |= _pages(_ROWS, 0, self._used)
             self._saved.clear()
             self._journalled, self._table_due = 0, False
@@ -105,34 +108,34 @@ class History:
 
     def _observe(self, calls: NDArray[Any]) -> Observed:
         observed = Observed(
-            np.zeros((len(calls), len(measures.COLUMNS)), np.float32),
-            np.zeros((len(calls), measures.FACTS), np.float32),
+            np.zeros(len(calls) + 1, table.NOTE),
+            np.zeros(len(calls), np.int32),
             np.zeros(len(calls), np.bool_),
             np.zeros(len(calls), np.uint64),
         )
-        kernels.observe(
-            self._stream, self._rows, self._heads, numbers.countries(), calls, *observed
-        )
+        kernels.observe(self._stream, self._rows, self._index, numbers.countries(), calls, observed)
         return observed
 
     def _allocate(self, cap: int) -> None:
         # Rows are used from the front, and zeros take no memory until they are.
-        self._rows = np.zeros(cap + 1, ENTITY)
-        self._heads = np.zeros(1 << cap.bit_length(), np.int32)
+        self._stream["cap"] = cap
+        space = np.zeros((cap + 2) * ENTITY.itemsize, np.uint8)
+        aligned = -space.ctypes.data % ENTITY.itemsize  # to cache lines
+        self._rows = space[aligned : aligned - ENTITY.itemsize].view(ENTITY)
+        self._index = np.zeros(2 << cap.bit_length(), np.int64)
 
     def _keep(self, rows: NDArray[Any], cap: int) -> None:
         self._allocate(cap)
         self._rows[: len(rows)] = rows
         self._stream["rows"] = len(rows)
-        kernels.link(self._rows, self._heads, 0, len(rows))
+        table.link(self._rows, self._index, 0, len(rows))
 
     def _most_recent(self, count: int) -> NDArray[Any]:
         return self._used[np.sort(np.argsort(self._used["last"], kind="stable")[-count:])]
 
     def _load(self, parts: Mapping[str, bytes]) -> None:
-        header = _unpack(parts.get(_STREAM, b""))
-        self._allocate(int(header[:8].view("<i8")[0]))
-        self._stream = header[8:].view(STREAM).copy()
+        self._stream = _unpack(parts.get(_STREAM, b"")).view(STREAM).copy()
+        self._allocate(int(self._stream["cap"][0]))
         rows = 0
         while page := parts.get(f"{_ROWS}{rows}"):
             loaded = _unpack(page)
@@ -140,7 +143,7 @@ class History:
             rows += len(loaded) // ENTITY.itemsize
         if rows != self._stream["rows"][0]:
             raise ValueError("Part of the caller history is missing.")
-        kernels.link(self._rows, self._heads, 0, rows)
+        table.link(self._rows, self._index, 0, rows)
         unread = {name for name in self._saved if name.startswith(_JOURNAL)}
         while (name := f"{_JOURNAL}{self._journalled}") in unread:
             unread.remove(name)
@@ -157,8 +160,8 @@ def _pages(prefix: str, first: int, rows: NDArray[Any]) -> dict[str, bytes]:
     }
 
 
-def _pack(*arrays: NDArray[Any]) -> bytes:
-    raw = np.concatenate([array.view(np.uint8) for array in arrays])
+def _pack(array: NDArray[Any]) -> bytes:
+    raw = array.view(np.uint8)
     packed: bytes = pa.compress(raw, "lz4", asbytes=True)
     return _HEADER.pack(_VERSION, zlib.crc32(packed), len(raw)) + packed
 

@@ -2,13 +2,15 @@
 
 from typing import NamedTuple
 
-WINDOWS = (900.0, 86_400.0)
+DAY = 86_400.0
+SHORT, LONG = 0, 1
+WINDOWS = (900.0, DAY)
 WINDOW_NAMES = ("15 minutes", "24 hours")
 NEVER = float("inf")
 
 
 class Measure(NamedTuple):
-    """A surprise is log((seen + slack) / (usual + slack)), so slack is what chance may add.
+    """A surprise is log(seen / (2 * usual + slack)) or 0, so slack is what chance may add.
 
     Each slack is a pair: for the short window and the long one.
     """
@@ -21,15 +23,15 @@ class Measure(NamedTuple):
 
 
 MEASURES = (
-    Measure("attempts", "{} calls", "call burst", (20, 100), (50, 200)),
-    Measure("unanswered", "{} unanswered calls", "unanswered burst", (20, 60), (30, 100)),
-    Measure("new_numbers", "{} calls to new numbers", "many new numbers", (10, 20), (30, 100)),
-    Measure("talk_time", "{} minutes of talk", "heavy talk", (60, 300), (200, 1000)),
+    Measure("attempts", "{} calls", "call burst", (15, 100), (40, 200)),
+    Measure("unanswered", "{} unanswered calls", "unanswered burst", (15, 60), (30, 100)),
+    Measure("new_numbers", "{} calls to new numbers", "many new numbers", (8, 20), (30, 100)),
+    Measure("talk_time", "{} minutes of talk", "heavy talk", (45, 240), (200, 1000)),
     # Slack for money is in dear calls, whose price is learned, so it suits any currency.
     Measure("spend", "{} spent", "heavy spend", (30, 100), (100, 300)),
-    Measure("calls_abroad", "{} international calls", "burst abroad", (5, 10), (8, 10)),
-    Measure("new_countries", "{} new countries", "many new countries", (2, 4), (NEVER, NEVER)),
-    Measure("concurrency", "{} calls at once", "parallel calls", (3, NEVER), (NEVER, NEVER)),
+    Measure("calls_abroad", "{} international calls", "burst abroad", (3, 8), (6, 8)),
+    Measure("new_countries", "{} new countries", "many new countries", (1.5, 3), (NEVER, NEVER)),
+    Measure("concurrency", "{} calls at once", "parallel calls", (2, NEVER), (NEVER, NEVER)),
 )
 ATTEMPTS, UNANSWERED, NEW_NUMBERS, TALK_TIME, SPEND, CALLS_ABROAD, NEW_COUNTRIES, CONCURRENCY = (
     range(len(MEASURES))
@@ -39,9 +41,6 @@ ATTEMPTS, UNANSWERED, NEW_NUMBERS, TALK_TIME, SPEND, CALLS_ABROAD, NEW_COUNTRIES
 RANGE = len(MEASURES)
 COLUMNS = (*(measure.name for measure in MEASURES), "range_activity")
 LABELS = (*(measure.label for measure in MEASURES), "busy range")
-
-# Beside each column it notes three facts: seen, usual, and window * len(MEASURES) + measure.
-FACTS = 3 * len(COLUMNS)
 
 
 def explain(column: int, seen: float, usual: float, gauge: float) -> dict[str, object]:

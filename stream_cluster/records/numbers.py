@@ -13,7 +13,7 @@ import phonenumbers
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from stream_cluster.core.jit import kernel
+from stream_cluster.core.jit import bare_kernel, inner_kernel
 
 NATIONAL, INTERNATIONAL = 1_000_000, 2_000_000
 COUNTRIES = 2000  # calling codes, and 1000 + the area code for countries that share +1
@@ -82,7 +82,7 @@ def read(numbers: Any, plan: DialPlan) -> tuple[NDArray[np.uint64], NDArray[np.i
     return keys, ranges
 
 
-@kernel
+@inner_kernel
 def mix(value: Any) -> Any:
     """The finaliser of SplitMix64. Keys reach the store, so this must never change."""
     value = (value ^ (value >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -90,7 +90,7 @@ def mix(value: Any) -> Any:
     return value ^ (value >> np.uint64(31))
 
 
-@kernel
+@bare_kernel
 def _read(text: Any, starts: Any, exits: Any, longest: int, keys: Any, ranges: Any) -> None:
     for i in range(len(starts) - 1):
         value, digits, plus, is_number = np.uint64(0), 0, False, True
