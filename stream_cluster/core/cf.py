@@ -1,0 +1,126 @@
+"""Cluster features, one to a row of a float64 table.
+
+A row holds a count, means and squared deviations, as in BETULA (Lang and Schubert, 2020), since
+BIRCH's raw sums cancel far from the origin. Values are unscaled, so that a new estimate of the
+scale never touches what was summarised. After the scalars come three runs of one column a
+feature: the mean, the squared deviations, and one real member.
+"""
+
+import numpy as np
+
+from stream_cluster.core.arrays import Floats, Ints
+from stream_cluster.core.jit import bare_kernel, inner_kernel
+
+N, RECENCY, TIMED, TIME_MEAN, TIME_DEVIATIONS, LAST_SEEN, MEAN = range(7)
+
+
+def table(rows: int, features: int) -> Floats:
+    return np.zeros((rows, MEAN + 3 * features))
+
+
+def _run(rows: Floats, which: int) -> Floats:
+    features = (rows.shape[1] - MEAN) // 3
+    return rows[:, MEAN + which * features : MEAN + (which + 1) * features]
+
+
+def means(rows: Floats) -> Floats:
+    return _run(rows, 0)
+
+
+def deviations(rows: Floats) -> Floats:
+    return _run(rows, 1)
+
+
+def members(rows: Floats) -> Floats:
+    return _run(rows, 2)
+
+
+def variances(rows: Floats) -> Floats:
+    return deviations(rows) / rows[:, N, None]
+
+
+def sound(rows: Floats) -> bool:
+    return bool(
+        np.isfinite(rows).all() and (rows[:, N] > 0).all() and (deviations(rows) >= 0).all()
+    )
+
+
+def reweighted(rows: Floats, mass: Floats) -> Floats:
+    """The same micro-clusters, as if each held `mass` records."""
+    rows = rows.copy()
+    deviations(rows)[:] *= (mass / rows[:, N])[:, None]
+    rows[:, N] = mass
+    return rows
+
+
+@inner_kernel
+def add_record(row: Floats, x: Floats, weight: float, recency: float) -> None:
+    """Welford's update."""
+    features, before = len(x), row[N]
+    mean, squares = row[MEAN:], row[MEAN + features :]
+    if before == 0:
+        copy(row[MEAN + 2 * features :], x)
+    row[N] = before + weight
+    row[RECENCY] += recency
+    share = weight / (before + weight)
+    for j in range(features):
+        gap = x[j] - mean[j]
+        mean[j] += gap * share
+        squares[j] += gap * gap * (before * share)
+
+
+@inner_kernel
+def add_time(row: Floats, count: float, mean: float, squares: float, last: float) -> None:
+    before = row[TIMED]
+    share, gap = count / (before + count), mean - row[TIME_MEAN]
+    row[TIMED] = before + count
+    row[TIME_MEAN] += gap * share
+    row[TIME_DEVIATIONS] += squares + gap * gap * (before * share)
+    row[LAST_SEEN] = max(row[LAST_SEEN], last) if before else last
+
+
+@inner_kernel
+def add_row(row: Floats, other: Floats) -> None:
+    """The update of Chan, Golub and LeVeque. The heavier side keeps its member."""
+    if other[N] == 0:
+        return
+    features, before = (len(row) - MEAN) // 3, row[N]
+    mean, squares = row[MEAN:], row[MEAN + features :]
+    other_mean, other_squares = other[MEAN:], other[MEAN + features :]
+    if other[N] > before:
+        copy(row[MEAN + 2 * features :], other[MEAN + 2 * features :])
+    row[N] = before + other[N]
+    row[RECENCY] += other[RECENCY]
+    share = other[N] / row[N]
+    for j in range(features):
+        gap = other_mean[j] - mean[j]
+        mean[j] += gap * share
+        squares[j] += other_squares[j] + gap * gap * (before * share)
+    if other[TIMED]:
+        add_time(row, other[TIMED], other[TIME_MEAN], other[TIME_DEVIATIONS], other[LAST_SEEN])
+
+
+@inner_kernel
+def copy(target: Floats, source: Floats) -> None:
+    for j in range(len(source)):
+        target[j] = source[j]
+
+
+@inner_kernel
+def move(target: Floats, source: Floats) -> None:
+    for j in range(len(source)):
+        target[j] = source[j]
+        source[j] = 0
+
+
+@bare_kernel
+def add_rows(totals: Floats, rows: Floats, labels: Ints) -> None:
+    for i in range(len(rows)):
+        add_row(totals[labels[i]], rows[i])
+
+
+def grouped(rows: Floats, labels: Ints, groups: int) -> Floats:
+    """One row for each label, holding all the rows that bear it."""
+    totals = np.zeros((groups, rows.shape[1]))
+    add_rows(totals, rows, labels)
+    return totals

@@ -1,0 +1,196 @@
+"""The state of a stream, and the schedule on which its parts are kept up.
+
+Every step is due at a record count, or at a state that the records alone decide. So the result is
+the same however they are batched, and wherever the stream is saved and resumed.
+"""
+
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+
+from stream_cluster.core import cf, clock, sample, scaling
+from stream_cluster.core.arrays import Arrays, Floats, fill
+from stream_cluster.core.frames import Frames, Piece, by_tick
+from stream_cluster.core.insertion import JOURNAL
+from stream_cluster.core.model import LASTING, WARM_UP, Model
+from stream_cluster.core.options import Options
+from stream_cluster.core.results import Scores
+from stream_cluster.core.tree import Tree
+
+RECORDS_HALF_LIFE = 50_000  # how recency fades when there is no half-life in time
+STALE = 2.0**-8  # the recency at which a micro-cluster may leave the tree
+SCORING_REFRESH, LEARNING_REFRESH = 2**15, 2**20  # the most records between two refreshes
+
+
+class Engine:
+    def __init__(self, options: Options, features: int) -> None:
+        self.options, self.features = options, features
+        self.units = np.array(options.units or [None] * features, float)
+        self.weights = np.array(options.feature_weights or [1] * features, float)
+        for name, values in ("units", self.units), ("feature_weights", self.weights):
+            if len(values) != features:
+                raise ValueError(f"{name} has {len(values)} values, but X has {features} columns")
+        self.tree = Tree(options.max_micro_clusters, features, options.interval)
+        self.frames = Frames(options.interval, options.max_micro_clusters)
+        self.clock = clock.new_clock(options.half_life)
+        self.model = Model.empty(features)
+        self.records = self.kept_up = self.faded = 0  # now, at the last upkeep, at the last fading
+        self._sample = np.zeros((sample.SIZE, features))
+
+    @property
+    def sample(self) -> Floats:
+        return self._sample[: self.records]
+
+    @property
+    def timed(self) -> bool:
+        return bool(self.clock[0]["believed"])
+
+    @property
+    def fades_in_time(self) -> bool:
+        return self.options.half_life is not None and self.timed
+
+    def take(self, X: Floats, times: Floats, weights: Floats, *, scoring: bool) -> Scores | None:
+        """Learn the records, which are scored first if `scoring`."""
+        if not self.records:
+            self.tree.space = self._estimate(X[:1])[0]
+        scores, done = [], 0
+        while done < len(X):
+            if self._refresh_is_due(scoring):
+                self._refresh(scoring)
+            until = min(self._next_refresh(scoring), self._next_upkeep())
+            part = slice(done, min(len(X), done + max(until - self.records, 1)))
+            if scoring:
+                scores.append(self.model.score(X[part], self.model.tally))
+            self._insert(X[part], times[part], weights[part])
+            done = part.stop
+            if self.records >= self._next_upkeep():
+                self._keep_up()
+            if self.records >= self._next_refresh(scoring):
+                self._refresh(scoring)
+        if len(scores) < 2:
+            return scores[0] if scores else None
+        return Scores(
+            *(np.concatenate([getattr(s, f.name) for s in scores]) for f in fields(Scores))
+        )
+
+    def _insert(self, X: Floats, times: Floats, weights: Floats) -> None:
+        tree, state, done = self.tree, self.tree.state[0], 0
+        sample.offer(self._sample, X, self.records, self.options.seed)
+        while done < len(X):
+            done += tree.insert(X[done:], weights[done:], times[done:], self.clock)
+            if state["count"] > tree.budget:
+                tree.rebuild(self.records + done, self._stale())
+            if (closed := state["journalled"]) >= JOURNAL:
+                pieces = by_tick(tree.entries.journal[:closed], tree.entries.ticks[:closed])
+                self.frames.file(pieces, self.clock, tree.space)
+                state["journalled"] = 0
+        self.records += done
+
+    def _next_upkeep(self) -> int:
+        growth = 3 * self.kept_up if self.kept_up < 1024 else self.kept_up
+        return self.kept_up + min(max(growth, 4), max(32 * self.tree.budget, 4096))
+
+    def _keep_up(self) -> None:
+        self.kept_up = self.records
+        self.tree.rebuild(self.records, self._stale(), self._estimate(self.sample)[0])
+        self._fade()
+
+    def _next_refresh(self, scoring: bool) -> int:
+        """Without scoring, a refresh only carries ids forward, so it can be rare."""
+        last = self.model.records
+        if self.options.refresh_every:
+            due = last + self.options.refresh_every
+        elif scoring and last >= WARM_UP:
+            due = last + min(last // 2, SCORING_REFRESH)
+        else:
+            due = last + min(max(15 * last, 32), LEARNING_REFRESH)
+        return min(due, WARM_UP) if last < WARM_UP else due
+
+    def _refresh_is_due(self, scoring: bool) -> bool:
+        unfitted = scoring and self.model.normal is None and self.records >= WARM_UP
+        return unfitted or self.records >= self._next_refresh(scoring)
+
+    def _refresh(self, scoring: bool) -> None:
+        self.model = self.refreshed(scoring)
+        self._fade()
+
+    def refreshed(self, scoring: bool) -> Model:
+        """The model that a refresh would make now."""
+        rows, space, options = self.tree.rows(), self.tree.space, self.options
+        recency, n = self.recency(rows), rows[:, cf.N]
+        # After a pause, old records make up the numbers: a handful of new ones is no model.
+        missing = max(WARM_UP * n.sum() / self.records - recency.sum(), 1e-9 * recency.sum())
+        recent = cf.reweighted(rows, recency + n * (missing / n.sum()))
+        age = self.records / LASTING
+        if self.fades_in_time:
+            age = float(self.clock[0]["now"] / self.clock[0]["half_life"])
+        model = self.model.refreshed(recent, space, options, self.records, age)
+        if scoring and self.records >= WARM_UP:
+            space, least = self._estimate(self.sample)
+            model = model.for_scoring(recent, self.sample, space, least, self.weights, options)
+        return model
+
+    def scoring_model(self) -> Model:
+        """The model that would score the next record."""
+        return self.refreshed(True) if self._refresh_is_due(True) else self.model
+
+    def recency(self, rows: Floats) -> Floats:
+        return rows[:, cf.RECENCY] * clock.fading(self.clock, self.clock[0]["now"])
+
+    def unfiled(self) -> list[Piece]:
+        return by_tick(*self.tree.unfiled())
+
+    def _estimate(self, records: Floats) -> tuple[scaling.Space, Floats]:
+        return scaling.estimate(records, self.units, self.weights, scale=self.options.scale)
+
+    def _stale(self) -> float:
+        if not self.fades_in_time:
+            return 0
+        return STALE / clock.fading(self.clock, self.clock[0]["now"])
+
+    def _fade(self) -> None:
+        if not self.fades_in_time and self.records - self.faded >= RECORDS_HALF_LIFE / 8:
+            self.tree.fade(0.5 ** min((self.records - self.faded) / RECORDS_HALF_LIFE, 64))
+            self.faded = self.records
+
+    def merge(self, other: "Engine") -> None:
+        rows, pieces = (
+            other.tree.rows(),
+            [*sorted(other.frames.intervals.items()), *other.unfiled()],
+        )
+        records, together = self.records + other.records, clock.joined(self.clock, other.clock)
+        rows[:, cf.RECENCY] *= clock.fading(other.clock, together[0]["now"])
+        self.tree.fade(clock.fading(self.clock, together[0]["now"]))
+        pooled = sample.pooled(self.sample, other.sample, other.records / records)
+        if not self.records:
+            self.tree.space = scaling.Space(*np.array(other.tree.space))
+        self.model = (self.model if self.records else other.model).joined(
+            other.model if self.records else self.model, self.tree.space
+        )
+        self._sample[: len(pooled)] = pooled
+        self.faded += other.records
+        self.clock, self.records = together, records
+        self.tree.adopt(rows, records)
+        self._keep_up()
+        self.frames.file(pieces, self.clock, self.tree.space)
+
+    def saved(self) -> tuple[dict[str, Any], Arrays]:
+        """All but the time frames."""
+        scalars, model = self.model.saved()
+        arrays = {"clock": self.clock.view(np.int64), "sample": self.sample}
+        for owner, own in ("tree", self.tree.arrays()), ("model", model):
+            arrays |= {f"{owner}.{name}": array for name, array in own.items()}
+        return {"counts": [self.records, self.kept_up, self.faded], "model": scalars}, arrays
+
+    def restore(self, header: dict[str, Any], arrays: Arrays) -> None:
+        def of(owner: str) -> Arrays:
+            return {n.removeprefix(owner): a for n, a in arrays.items() if n.startswith(owner)}
+
+        self.records, self.kept_up, self.faded = map(int, header["counts"])
+        fill(self.clock.view(np.int64), arrays["clock"])
+        fill(self.sample, arrays["sample"])
+        self.tree.restore(of("tree."))
+        self.model = Model.restored(header["model"], of("model."), self.features)
+        if self.records < 1 or not np.isfinite(self.sample).all():
+            raise ValueError("the sample is not consistent")

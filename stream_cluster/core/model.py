@@ -1,0 +1,153 @@
+"""The macro model: what a refresh makes of the micro-clusters, and scores records with."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from stream_cluster.core import cf, kmeans, macro, normal, threshold
+from stream_cluster.core.arrays import Arrays, Floats, fill, frozen
+from stream_cluster.core.identity import Roster
+from stream_cluster.core.normal import Normal, Scorer
+from stream_cluster.core.options import Options
+from stream_cluster.core.results import Scores
+from stream_cluster.core.scaling import Space
+from stream_cluster.core.vector import LANES
+
+WARM_UP = 500  # records
+LASTING = 250_000  # records after which a change starts to count as normal, if no half-life says
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """Immutable but for `tally`, so that a query can look ahead and change nothing."""
+
+    roster: Roster
+    past: Floats  # what traffic looked like one to two lasting periods ago
+    next_past: Floats
+    histogram: Floats
+    tally: Floats  # distances since the last refresh
+    normal: Normal | None = None
+    limit: float = np.inf
+    records: int = 0  # at the last refresh
+    age: float = 0.0  # of the stream when `next_past` was taken, in lasting periods
+    refreshes: int = 0
+
+    @classmethod
+    def empty(cls, features: int) -> "Model":
+        nothing = cf.table(0, features)
+        return cls(Roster.empty(features), nothing, nothing, *np.zeros((2, threshold.BINS)))
+
+    def refreshed(
+        self, recent: Floats, space: Space, options: Options, records: int, age: float
+    ) -> "Model":
+        """With new macro-clusters, and no model of normal until `for_scoring` fits one."""
+        k = None if options.k == "auto" else options.k
+        start = space.keys(cf.means(self.roster.clusters))
+        labels, count = macro.partition(recent, space, k, options.seed, effort=2, start=start)
+        roster = self.roster.followed_by(cf.grouped(recent, labels, count), labels, space)
+        model = replace(
+            self, roster=roster, normal=None, records=records, refreshes=self.refreshes + 1
+        )
+        if records >= WARM_UP and (not len(self.past) or abs(age - self.age) >= 1):
+            sketch = kmeans.condensed(recent, space, normal.SKETCH, options.seed)
+            past = self.next_past if len(self.past) else sketch
+            model = replace(model, past=past, next_past=sketch, age=age)
+        return model
+
+    def for_scoring(
+        self,
+        recent: Floats,
+        sample: Floats,
+        space: Space,
+        least: Floats,
+        weights: Floats,
+        options: Options,
+    ) -> "Model":
+        sketch = kmeans.condensed(recent, space, normal.SKETCH, options.seed)
+        fitted, moved = normal.fit(sketch, self.past, space, least, weights, options.seed)
+        model = replace(self, normal=fitted, tally=np.zeros(threshold.BINS))
+        if moved:
+            model = replace(model, past=sketch, next_past=sketch)
+        if self.histogram.any():
+            histogram = threshold.updated(
+                self.histogram, self.tally, self.limit, options.alert_rate
+            )
+        else:
+            histogram = np.zeros(threshold.BINS)
+            model._scorer(frozen(sample), histogram)
+        limit = threshold.threshold(histogram, options.alert_rate)
+        return replace(model, histogram=histogram, limit=limit)
+
+    @cached_property
+    def _scorer(self) -> Scorer:
+        assert self.normal is not None
+        return Scorer(self.normal, cf.means(self.roster.clusters))
+
+    def score(self, X: Floats, tally: Floats) -> Scores:
+        if self.normal is None:
+            return unscored(X)
+        nearest, lanes, score, from_familiar = self._scorer(X, tally)
+        # A record that sits in a familiar small cluster is allowed that much more.
+        limit = self.limit + (score - from_familiar)
+        alert = score > limit
+        flagged = alert.nonzero()[0]
+        usual = deviation = X[:0]
+        if len(flagged):
+            usual = self.normal.means[lanes[flagged]]
+            deviation = (X[flagged] - usual) / self.normal.spreads[lanes[flagged]]
+        return Scores(self.roster.ids[nearest], score, limit, alert, usual, deviation)
+
+    def joined(self, other: "Model", space: Space) -> "Model":
+        def both(ours: Floats, theirs: Floats) -> Floats:
+            return kmeans.condensed(np.concatenate([ours, theirs]), space, normal.SKETCH, 0)
+
+        return replace(
+            self,
+            past=both(self.past, other.past),
+            next_past=both(self.next_past, other.next_past),
+            histogram=self.histogram + other.histogram,
+            tally=self.tally + other.tally,
+            limit=min(self.limit, other.limit),
+            normal=None,
+        )
+
+    def saved(self) -> tuple[dict[str, Any], Arrays]:
+        arrays = {name: getattr(self, name) for name in _ARRAYS} | self.roster._asdict()
+        scalars = {name: getattr(self, name) for name in _SCALARS}
+        return scalars, arrays | (self.normal._asdict() if self.normal else {})
+
+    @classmethod
+    def restored(cls, scalars: dict[str, Any], arrays: Arrays, features: int) -> "Model":
+        expected = cls.empty(features).saved()[1]
+        if "means" in arrays:
+            vectors, tables = np.empty((2, features)), np.empty((2, LANES, features))
+            flags = np.empty((2, LANES), bool)
+            expected |= dict(zip(Normal._fields, [*vectors, *tables, *flags], strict=True))
+        for name, like in expected.items():  # an empty one stands for any number of rows
+            rows = len(like) or len(arrays[name])
+            expected[name] = np.empty((rows, *like.shape[1:]), like.dtype)
+            fill(expected[name], arrays[name])
+        roster = Roster(*(arrays[name] for name in Roster._fields))
+        fitted = Normal(*(arrays[name] for name in Normal._fields)) if "means" in arrays else None
+        if (
+            not all(np.isfinite(array).all() for array in expected.values())
+            or (len(roster.ids), len(roster.gone_ids)) != (len(roster.clusters), len(roster.gone))
+            or (fitted and not (len(roster.ids) and (fitted.spreads > 0).all()))
+        ):
+            raise ValueError("the model is not consistent")
+        own = {name: arrays[name] for name in _ARRAYS}
+        return cls(
+            roster, **own, normal=fitted, **{n: kind(scalars[n]) for n, kind in _SCALARS.items()}
+        )
+
+
+_ARRAYS = "past", "next_past", "histogram", "tally"
+_SCALARS = {"limit": float, "records": int, "age": float, "refreshes": int}
+
+
+def unscored(X: Floats) -> Scores:
+    count = len(X)
+    never = np.full(count, np.inf)
+    return Scores(np.full(count, -1), np.zeros(count), never, np.zeros(count, bool), X[:0], X[:0])

@@ -1,0 +1,37 @@
+"""A reservoir of raw records, for the quantiles that cluster features cannot give."""
+
+import numpy as np
+
+from stream_cluster.core.arrays import Floats
+from stream_cluster.core.cf import copy
+from stream_cluster.core.jit import bare_kernel
+
+SIZE = 1024
+HORIZON = 2**20  # past this many records, old ones leave at a steady rate
+
+
+@bare_kernel
+def uniform(seed: int, index: int) -> float:
+    """A number in [0, 1) by SplitMix64. It has no state, so none to save or to depend on."""
+    z = np.uint64(seed) * np.uint64(0xD1342543DE82EF95) + np.uint64(index)
+    z = (z + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    z = (z ^ z >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ z >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return float(np.int64(z >> np.uint64(11)) * 0.5**53)
+
+
+@bare_kernel
+def offer(sample: Floats, X: Floats, seen: int, seed: int) -> None:
+    """Offer the records that follow the first `seen`."""
+    for i in range(len(X)):
+        index = seen + i
+        slot = index if index < SIZE else int(uniform(seed, index) * min(index + 1, HORIZON))
+        if slot < SIZE:
+            copy(sample[slot], X[i])
+
+
+def pooled(ours: Floats, theirs: Floats, their_share: float) -> Floats:
+    """One sample of two streams."""
+    size = min(len(ours) + len(theirs), SIZE)
+    taken = min(max(round(size * their_share), size - len(ours)), len(theirs))
+    return np.concatenate([ours[: size - taken], theirs[:taken]])

@@ -1,0 +1,79 @@
+"""A summariser's state as named parts: the live one, and one for each interval of time."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from stream_cluster.core import cf
+from stream_cluster.core.engine import Engine
+from stream_cluster.core.frames import Interval
+from stream_cluster.core.options import MOST_FEATURES, Options, whole
+from stream_cluster.core.packing import pack, unpack
+
+LIVE = "summary/live"
+
+
+def _name(interval: Interval) -> str:
+    return "summary/{}/{}".format(*interval)
+
+
+def _parts(
+    options: Options, names: list[str] | None, engine: Engine | None, intervals: Iterable[Interval]
+) -> dict[str, bytes | None]:
+    header: dict[str, Any] = {"options": asdict(options), "names": names}
+    if not engine:
+        return {LIVE: pack(header, {})}
+    own, arrays = engine.saved()
+    stored = engine.frames.intervals
+    header |= own | {"features": engine.features, "intervals": sorted(stored)}
+    return {LIVE: pack(header, arrays)} | {
+        _name(interval): pack({}, {"rows": stored[interval]}) if interval in stored else None
+        for interval in sorted(intervals)
+    }
+
+
+def changed_parts(
+    options: Options, names: list[str] | None, engine: Engine | None
+) -> dict[str, bytes | None]:
+    return _parts(options, names, engine, engine.frames.take_changes() if engine else ())
+
+
+def bundle(options: Options, names: list[str] | None, engine: Engine | None) -> bytes:
+    parts = _parts(options, names, engine, engine.frames.intervals if engine else ())
+    return pack({}, {name: np.frombuffer(part, np.uint8) for name, part in parts.items() if part})
+
+
+@contextmanager
+def _loading() -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, KeyError, TypeError, IndexError, OverflowError) as error:
+        cause = f"{error} is missing" if isinstance(error, KeyError) else error
+        raise ValueError(f"cannot load the saved summariser: {cause}") from error
+
+
+def unbundle(data: bytes) -> dict[str, bytes]:
+    with _loading():
+        return {name: part.tobytes() for name, part in unpack(data)[1].items()}
+
+
+def load(parts: Mapping[str, bytes]) -> tuple[Options, list[str] | None, Engine | None]:
+    with _loading():
+        header, arrays = unpack(parts[LIVE])
+        options = Options(**header["options"])
+        if not arrays:
+            return options, header["names"], None
+        engine = Engine(options, whole("features", header["features"], 1, MOST_FEATURES))
+        engine.restore(header, arrays)
+        like = cf.table(0, engine.features)
+        for first, level in header["intervals"]:
+            interval = int(first), whole("an interval's level", level, 0, 48)
+            rows = unpack(parts[_name(interval)])[1]["rows"]
+            if (rows.shape[1:], rows.dtype) != (like.shape[1:], like.dtype) or not cf.sound(rows):
+                raise ValueError("an interval is not consistent")
+            engine.frames.intervals[interval] = rows
+        engine.frames.take_changes()
+        return options, header["names"], engine

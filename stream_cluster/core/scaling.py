@@ -1,0 +1,72 @@
+"""The space that distances are measured in, estimated from a sample of the stream."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from stream_cluster.core.arrays import Floats, Keys, frozen
+from stream_cluster.core.jit import bare_kernel, inner_kernel
+
+KEY_LIMIT = 1e15  # sums of squared keys must fit a float32
+SMALLEST_SPREAD = 1e-50
+
+
+class Space(NamedTuple):
+    """A key is (x - centre) * stretch. A float32 could not hold 1.7e9 + 1 without the centre."""
+
+    centre: Floats
+    stretch: Floats
+
+    def keys(self, X: Floats) -> Keys:
+        keys = np.empty(X.shape, np.float32)
+        write_keys(self, frozen(X), keys)
+        return keys
+
+    def radii(self, variances: Floats) -> Floats:
+        radii: Floats = np.sqrt((variances * self.stretch**2).sum(axis=-1))
+        return radii
+
+
+@inner_kernel
+def key_of(space: Space, value: float, feature: int) -> float:
+    scaled: float = (value - space.centre[feature]) * space.stretch[feature]
+    return min(max(scaled, -KEY_LIMIT), KEY_LIMIT)
+
+
+@bare_kernel
+def write_keys(space: Space, X: Floats, keys: Keys) -> None:
+    for i in range(len(X)):
+        for j in range(X.shape[1]):
+            keys[i, j] = key_of(space, X[i, j], j)
+
+
+def estimate(
+    sample: Floats, units: Floats, weights: Floats, *, scale: bool
+) -> tuple[Space, Floats]:
+    """The space to work in, and the least spread there that a cluster has in each feature.
+
+    Each feature is centred on its median. One without a unit (NaN) is divided by a spread that a
+    fifth of wild values cannot move. Values on the median are left out of that, so that a flag
+    that is mostly 0 still has a spread.
+    """
+    count, features = sample.shape
+    values = np.sort(sample.T.copy())
+    centre = values[:, count // 2].copy()
+    gaps = np.sort(np.abs(values - centre[:, None]))
+    off_centre = np.count_nonzero(gaps, axis=1)
+    # Four fifths of a Gaussian lie within 1.28 standard deviations.
+    spread = gaps[np.arange(features), count - 1 - off_centre // 5] / 1.28
+    stand_in = np.where(
+        centre == 0, 1, np.abs(centre) / 10
+    )  # for a feature that is all but constant
+    spread = np.maximum(np.where(off_centre * 200 > count, spread, stand_in), SMALLEST_SPREAD)
+
+    known = ~np.isnan(units)
+    stretch = weights / np.where(known, units, spread if scale else 1)
+    if not scale:  # one factor for all, to stay within the range of a float32
+        stretch /= np.sort(spread * stretch)[features // 2]
+    # A cluster may sit on one value of such a feature. The least change is not then infinitely far.
+    run = count // 10 + 1
+    lumpy = (values[:, run:] == values[:, :-run]).any(axis=1)
+    least = np.where(known, units / 2, spread * np.where(lumpy, 0.1, 1e-4))
+    return Space(centre, stretch), least * stretch

@@ -1,0 +1,282 @@
+"""The public face of the core."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from stream_cluster.core import cf, evolution, inputs, macro, saving, threshold
+from stream_cluster.core.arrays import NONE, Floats, frozen
+from stream_cluster.core.engine import Engine
+from stream_cluster.core.evolution import Changes
+from stream_cluster.core.inputs import Duration, Moment
+from stream_cluster.core.model import WARM_UP, Model, unscored
+from stream_cluster.core.options import Options, cluster_count, positive
+from stream_cluster.core.results import Clusters, MicroClusters, Scores, clusters_of
+from stream_cluster.core.scaling import Space
+
+__all__ = ["Changes", "Clusters", "MicroClusters", "Scores", "Summariser"]
+
+QUERY_EFFORT = 12
+
+
+class Summariser:
+    """Reduces a stream of records to a small summary, in one pass.
+
+    >>> s = Summariser(k=2, scale=False)
+    >>> s.learn([[1, 1], [1, 2], [1, 3], [5, 4], [4, 5]])
+    >>> s.clusters().centroids.tolist()
+    [[1.0, 2.0], [4.5, 4.5]]
+
+    Args:
+        k: How many macro-clusters, or "auto" for up to 64.
+        max_micro_clusters: The budget of the live tree.
+        scale: Divide each feature by a robust estimate of its spread.
+        alert_rate: The share of ordinary records that may be flagged.
+        half_life: How fast, in event time, records stop defining what is normal.
+        seed: Of all random choices.
+        interval: The finest interval of time, in whole seconds.
+        refresh_every: Records between runs of k-means. By default that grows with the stream.
+        units: For each feature, the difference that counts as one step, or None to estimate it.
+        feature_weights: For each feature, a factor on its part in distances and scores.
+    """
+
+    def __init__(
+        self,
+        *,
+        k: int | Literal["auto"] = "auto",
+        max_micro_clusters: int = 2048,
+        scale: bool = True,
+        alert_rate: float = 0.001,
+        half_life: Duration | None = None,
+        seed: int = 0,
+        interval: Duration = 60,
+        refresh_every: int | None = None,
+        units: Sequence[float | None] | None = None,
+        feature_weights: Sequence[float] | None = None,
+    ) -> None:
+        self.options = Options(
+            k=k,
+            max_micro_clusters=max_micro_clusters,
+            scale=scale,
+            alert_rate=alert_rate,
+            half_life=inputs.seconds(half_life),
+            seed=seed,
+            interval=inputs.seconds(interval),
+            refresh_every=refresh_every,
+            units=units,
+            feature_weights=feature_weights,
+        )
+        self.feature_names: list[str] | None = None  # if the first batch had named columns
+        self._engine: Engine | None = None
+        self._ahead: dict[bool, Model] = {}  # models that queries fitted, until records come
+
+    def reconfigure(self, *, k: int | Literal["auto"], alert_rate: float) -> None:
+        """Change the options that the summary does not depend on, from the next refresh."""
+        self.options = replace(self.options, k=k, alert_rate=alert_rate)
+        self._ahead = {}
+        if self._engine:
+            self._engine.options = self.options
+
+    def learn(
+        self, X: ArrayLike, times: ArrayLike | None = None, weights: ArrayLike | None = None
+    ) -> None:
+        """Summarise the rows of X. Bad input raises ValueError, and changes nothing."""
+        values = self._matrix(X)
+        when, mass = inputs.times(times, len(values)), inputs.weights(weights, len(values))
+        if len(mass) and not (kept := mass > 0).all():
+            values, mass = frozen(values[kept]), frozen(mass[kept])
+            when = frozen(when[kept]) if len(when) else when
+        if len(values):
+            self._writable(values.shape[1], X).take(values, when, mass, scoring=False)
+
+    def process(self, X: ArrayLike, times: ArrayLike | None = None) -> Scores:
+        """Score each row of X, then learn it."""
+        values = self._matrix(X)
+        when = inputs.times(times, len(values))
+        if not len(values):
+            return unscored(values)
+        scores = self._writable(values.shape[1], X).take(values, when, NONE, scoring=True)
+        assert scores is not None
+        return scores
+
+    def score(self, X: ArrayLike) -> Scores:
+        """Score the rows of X, and learn nothing."""
+        values = self._matrix(X)
+        if not self._engine:
+            return unscored(values)
+        return self._model(self._engine, scoring=True).score(values, np.zeros(threshold.BINS))
+
+    def merge(self, other: "Summariser") -> None:
+        """Add all that `other` has learned. It needs the same features, interval and half-life."""
+        if not other._engine:
+            return
+        ours, theirs = self._layout(other), other._layout(self)
+        for name in ours:
+            if ours[name] != theirs[name]:
+                raise ValueError(f"cannot merge: {name} is {ours[name]} and {theirs[name]}")
+        self._writable(other._engine.features, None).merge(other._engine)
+        self.feature_names = self.feature_names or other.feature_names
+
+    def micro_clusters(
+        self,
+        start: Moment | None = None,
+        end: Moment | None = None,
+        last: Duration | None = None,
+        *,
+        faded: bool = False,
+    ) -> MicroClusters:
+        """The micro-clusters of a span, or else those of the live tree.
+
+        With a half-life, stale ones leave the tree; `faded` brings in every record all the same.
+        """
+        span, engine = self._span(start, end, last), self._engine
+        if not engine:
+            return MicroClusters(cf.table(0, 0), None, None)
+        if not engine.timed:
+            rows = engine.tree.rows()
+            return MicroClusters(rows, None, None, engine.recency(rows))
+        unfiled = engine.unfiled()
+        pieces, *covered = engine.frames.cover(unfiled, *(span or (-math.inf, math.inf)))
+        bounds = map(inputs.as_datetime, covered)
+        if span is None and not (faded and engine.fades_in_time):
+            rows = engine.tree.rows()
+            return MicroClusters(rows, next(bounds), next(bounds), engine.recency(rows))
+        if span is None:
+            pieces = [rows for _, rows in [*sorted(engine.frames.intervals.items()), *unfiled]]
+        return MicroClusters(np.concatenate([cf.table(0, engine.features), *pieces]), *bounds)
+
+    def clusters(
+        self,
+        k: int | Literal["auto"] | None = None,
+        start: Moment | None = None,
+        end: Moment | None = None,
+        last: Duration | None = None,
+    ) -> Clusters:
+        """The macro-clusters of [start, end), of the `last` stretch, or of all records."""
+        k = self.options.k if k is None else cluster_count(k)
+        micro, engine = self.micro_clusters(start, end, last, faded=True), self._engine
+        if not engine or not len(micro):
+            none, ones = np.empty(0, np.int64), np.ones(micro.centroids.shape[1])
+            return clusters_of(micro, none, none, Space(ones, ones))
+        space, roster = engine.tree.space, self._model(engine, scoring=False).roster
+        labels, count = macro.partition(
+            micro.rows,
+            space,
+            None if k == "auto" else k,
+            self.options.seed,
+            effort=QUERY_EFFORT,
+            start=space.keys(cf.means(roster.clusters)),
+        )
+        ids = roster.followed_by(cf.grouped(micro.rows, labels, count), labels, space).ids
+        return clusters_of(micro, labels, ids, space)
+
+    def changes(
+        self,
+        k: int | Literal["auto"] | None = None,
+        start: Moment | None = None,
+        end: Moment | None = None,
+        last: Duration | None = None,
+        versus: tuple[Moment | None, Moment | None] | None = None,
+    ) -> Changes:
+        """How a span (by default the last hour) differs from `versus`, or from the one before it."""
+        if start is None and last is None:
+            last = 3600
+        after = self.clusters(k, start, end, last)
+        if versus is None and after.start and after.end:
+            opens, closes = inputs.moment(after.start), inputs.moment(after.end)
+            versus = 2 * opens - closes, opens
+        return evolution.changes(self.clusters(k, *(versus or (None, None))), after)
+
+    def status(self) -> dict[str, Any]:
+        """Counts, and what scoring is waiting for, as plain data."""
+        engine = self._engine or Engine(self.options, len(self.options.units or "1"))
+        model = engine.model
+        state, needed = "warming up", WARM_UP - engine.records
+        if needed <= 0:
+            needed = threshold.records_needed(
+                model.histogram + model.tally, self.options.alert_rate
+            )
+            state = "calibrating" if needed else "ready"
+        stored = sum(map(len, engine.frames.intervals.values()))
+        return {
+            "state": state,
+            "waiting_for": f"{needed:,} more records" if needed else None,
+            "records": engine.records,
+            "micro_clusters": len(engine.tree),
+            "intervals": len(engine.frames.intervals),
+            "interval_micro_clusters": stored + int(engine.tree.state[0]["journalled"]),
+            "threshold": model.limit if math.isfinite(model.limit) else None,
+            "newest": float(engine.clock[0]["newest"]) if engine.timed else None,
+            "refreshes": model.refreshes,
+        }
+
+    def changed_parts(self) -> dict[str, bytes | None]:
+        """The parts of the state that changed since the last call or load. None deletes one."""
+        return saving.changed_parts(self.options, self.feature_names, self._engine)
+
+    @classmethod
+    def from_parts(cls, parts: Mapping[str, bytes]) -> Self:
+        summariser = cls()
+        summariser.options, summariser.feature_names, summariser._engine = saving.load(parts)
+        return summariser
+
+    def to_bytes(self) -> bytes:
+        return saving.bundle(self.options, self.feature_names, self._engine)
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        return cls.from_parts(saving.unbundle(data))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self).from_bytes, (self.to_bytes(),)
+
+    def _matrix(self, X: ArrayLike) -> Floats:
+        return inputs.matrix(X, self._engine and self._engine.features, self.feature_names)
+
+    def _writable(self, features: int, X: Any) -> Engine:
+        if not self._engine:
+            self._engine, self.feature_names = (
+                Engine(self.options, features),
+                inputs.column_names(X),
+            )
+        self._ahead = {}
+        return self._engine
+
+    def _model(self, engine: Engine, *, scoring: bool) -> Model:
+        if scoring not in self._ahead:
+            self._ahead[scoring] = engine.scoring_model() if scoring else engine.refreshed(False)
+        return self._ahead[scoring]
+
+    def _layout(self, other: "Summariser") -> dict[str, Any]:
+        """What must agree for a merge. What only the other knows yet, agrees."""
+        engine = self._engine or other._engine
+        return {
+            "interval": self.options.interval,
+            "half_life": self.options.half_life,
+            "the number of features": engine and engine.features,
+            "the list of features": self.feature_names or other.feature_names,
+        }
+
+    def _span(
+        self, start: Moment | None, end: Moment | None, last: Duration | None
+    ) -> tuple[float, float] | None:
+        if start is not None and last is not None:
+            raise ValueError("give either start or last, not both")
+        if start is None and end is None and last is None:
+            return None
+        if self._engine and not self._engine.timed:
+            raise ValueError("the records came without times, so no span can be asked for")
+        newest = self._engine.clock[0]["newest"] if self._engine else 0
+        closes = math.floor(newest) + 1 if end is None else float(inputs.moment(end))
+        opens = -math.inf if start is None else float(inputs.moment(start))
+        if last is not None:
+            opens = (newest if end is None else closes) - positive("last", inputs.seconds(last))
+        if math.isnan(opens) or math.isnan(closes):
+            raise ValueError("a span's start and end must be times")
+        if end is not None and opens > closes:
+            raise ValueError("a span's start must not be after its end")
+        return opens, max(opens, closes)
