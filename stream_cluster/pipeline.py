@@ -92,7 +92,7 @@ def _model(settings: Settings, parts: Mapping[str, bytes]) -> Summariser:
         model = Summariser.from_parts(parts)
     else:
         model = Summariser(**options, units=features.units, feature_weights=features.weights)
-    model.k, model.alert_rate = settings.model.k, settings.model.alert_rate
+    model.reconfigure(k=settings.model.k, alert_rate=settings.model.alert_rate)
     return model
 
 

@@ -33,7 +33,7 @@ class ModelSettings(BaseModel):
     scale: bool = True
     alert_rate: float = Field(0.001, gt=0, lt=0.5)
     half_life: Duration | None = None
-    interval: Duration = 60.0
+    interval: Annotated[int, Field(le=10**9), BeforeValidator(times.seconds)] = 60
     refresh_every: int | None = Field(None, ge=1)
     seed: int = Field(0, ge=0, lt=2**32)
 

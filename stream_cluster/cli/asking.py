@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -52,7 +53,8 @@ def clusters(
 
     options = parse(ClusterOptions, last=last, start=start, end=end, k=k)
     with opened(config, store) as queries:
-        answer(queries.clusters(options), json, views.clusters)
+        view = views.clusters if k is None else partial(views.clusters, strays=None)
+        answer(queries.clusters(options), json, view)
 
 
 @app.command(rich_help_panel=o.ASKING)

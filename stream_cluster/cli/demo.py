@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 _STORE = "stream-cluster-demo.db"
-_INCIDENTS_SHOWN = 8
+_INCIDENTS_SHOWN = 5
 
 
 @app.command(rich_help_panel=o.READING)

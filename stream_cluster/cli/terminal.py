@@ -59,12 +59,16 @@ def answer(document: Any, as_json: bool, view: Callable[[Any], None] | str) -> N
         view(document)
 
 
-def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """A header that starts with > is of numbers, and one with ~ of text that wraps.
+def table(
+    headers: Sequence[str],
+    rows: Iterable[Sequence[object]],
+    details: Sequence[Sequence[str]] = (),
+) -> None:
+    """A header that starts with > is of numbers, and one with ~ of text that may wrap.
 
-    A cell that is a list has a line for each item.
+    `details` has lines to show under each row. Such rows do not wrap.
     """
-    columns = [
+    columns = (
         Column(
             safe(header[1:] if header.startswith((">", "~")) else header),
             justify="right" if header.startswith(">") else "left",
@@ -72,15 +76,20 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
             overflow="fold",
         )
         for header in headers
-    ]
-    grid = Table(
-        *columns, box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 1, 0, 0), pad_edge=False
     )
-    grid.show_header = any(header.strip(">~") for header in headers)
+    grid = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 1, 0, 0))
+    grid.pad_edge, grid.show_header = False, any(header.strip(">~") for header in headers)
     for row in rows:
-        lines = (cell if isinstance(cell, list) else [cell] for cell in row)
-        grid.add_row(*(Text("\n").join(map(safe, cell)) for cell in lines))
-    _console().print(grid)
+        grid.add_row(*map(safe, row))
+    console = _console()
+    options = console.options.update_width(10_000) if details else None
+    lines = console.render_lines(grid, options, pad=False)
+    under: list[Sequence[str]] = [()] * (len(lines) - len(details)) + list(details)
+    for segments, more in zip(lines, under, strict=True):
+        line = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
+        line.rstrip()
+        console.print(line, soft_wrap=True)
+        say(*(f"    {text}" for text in more), style="cyan")
 
 
 @contextmanager

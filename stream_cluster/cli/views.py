@@ -1,6 +1,6 @@
 """Each query's JSON as a table that fits in 80 columns."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import PurePath
 from typing import Any
 
@@ -10,6 +10,7 @@ from stream_cluster.cli.words import counted, number
 
 Document = dict[str, Any]
 
+_STRAYS_SHOWN = 6
 _CALL_COLUMNS: dict[str, tuple[str, Callable[[float], str]]] = {
     "duration": ("Talk", words.length),
     "answered": ("Answered", words.share),
@@ -52,7 +53,8 @@ def _are_calls(cluster: Document) -> bool:
     return all(name in cluster["centroid"] for name in _CALL_COLUMNS)
 
 
-def clusters(found: Document) -> None:
+def clusters(found: Document, strays: int | None = _STRAYS_SHOWN) -> None:
+    """`strays` is how many of the clusters that are not established to list, or None for all."""
     listed = found["clusters"]
     if not listed:
         return say("There are no records in that span.")
@@ -63,15 +65,19 @@ def clusters(found: Document) -> None:
         columns = {name: (name[:12], number) for name in names}
     total = counted(found["n"], "call" if calls else "record")
     say(f"{counted(len(listed), 'cluster')} of {total}{words.span(found['from'], found['to'])}", "")
+    shown = listed if strays is None else listed[: sum(c["established"] for c in listed) + strays]
     table(
         [">Id", ">Calls" if calls else ">Records", ">Share", "~Kind"]
         + [f">{title}" for title, _ in columns.values()],
         (
             [each["id"], f"{each['n']:,}", words.share(each["share"]), _kind(each)]
             + [show(each["centroid"][name]) for name, (_, show) in columns.items()]
-            for each in listed
+            for each in shown
         ),
     )
+    if rest := listed[len(shown) :]:
+        held = words.share(sum(each["share"] for each in rest))
+        say(f"... and {len(rest):,} smaller, with {held} between them. --k or --json lists all.")
     if not all(each["established"] for each in listed):
         say("", "* Not established: too small to count as normal.", style="dim")
     if not calls and (hidden := len(listed[0]["centroid"]) - len(columns)):
@@ -80,7 +86,7 @@ def clusters(found: Document) -> None:
 
 
 def _kind(cluster: Document) -> str:
-    return f"{cluster['description']}{'' if cluster['established'] else ' *'}"
+    return f"{'' if cluster['established'] else '*'}{cluster['description']}"
 
 
 def changes(found: Document) -> None:
@@ -99,61 +105,66 @@ def changes(found: Document) -> None:
         )
 
 
-def _reasons(item: Document) -> list[str]:
-    return [reason["text"] for reason in item["reasons"]]
-
-
 def _where(item: Document) -> str:
     return f"{PurePath(item['source'] or '').name}:{item['position']}"
 
 
+def _reasons(item: Document) -> list[str]:
+    return [reason["text"] for reason in item["reasons"]]
+
+
 def _page(
-    page: Document, noun: str, headers: Sequence[str], row: Callable[[Document], Sequence[object]]
+    page: Document,
+    noun: str,
+    columns: dict[str, Callable[[Document], object]],
+    details: Callable[[Document], list[str]] = _reasons,
 ) -> None:
-    if not page["items"]:
-        return say(f"No {noun}.")
-    table(headers, map(row, page["items"]))
+    if items := page["items"]:
+        rows = ([cell(item) for cell in columns.values()] for item in items)
+        table(list(columns), rows, [details(item) for item in items])
+    else:
+        say(f"No {noun}.")
     if page["next"]:
         note(f"\nFor older {noun}, add --after={page['next']}", "dim")
-    return None
 
 
 def alerts(page: Document) -> None:
-    def call(alert: Document) -> Sequence[object]:
-        record = alert["record"]
-        when = words.second(alert["time"]).split()
-        parties = [record["caller"][:24] or "withheld", f"> {record['callee'][:24]}"]
-        talk = words.length(record["duration"]) if record["answered"] else "-"
-        return when, parties, talk, f"{alert['score']:.1f}", _reasons(alert)
-
-    def other(alert: Document) -> Sequence[object]:
-        when = words.second(alert["time"]).split()
-        return when, _where(alert)[-30:], number(alert["score"]), alert["cluster"], _reasons(alert)
-
-    if page["items"] and {"caller", "callee", "answered"} <= page["items"][0]["record"].keys():
-        _page(page, "alerts", ["Time (UTC)", "Call", ">Talk", ">Score", "~Why"], call)
+    first = page["items"][0] if page["items"] else {"time": None, "record": {}}
+    columns: dict[str, Callable[[Document], object]] = {}
+    if first["time"]:
+        columns["Time (UTC)"] = lambda alert: words.second(alert["time"])
+    if {"caller", "callee", "duration"} <= first["record"].keys():
+        columns["Caller"] = lambda alert: _party(alert["record"]["caller"])
+        columns["Callee"] = lambda alert: _party(alert["record"]["callee"])
+        columns[">Talk"] = lambda alert: words.length(alert["record"]["duration"])
     else:
-        _page(page, "alerts", ["Time (UTC)", "Record", ">Score", ">Cluster", "~Why"], other)
+        columns["Record"] = _where
+    columns[">Score"] = lambda alert: number(round(alert["score"], 1))
+    columns[">Cluster"] = lambda alert: alert["cluster"]
+    _page(page, "alerts", columns)
+
+
+def _party(text: object) -> str:
+    return words.short(str(text), 32) or "withheld"
 
 
 def incidents(page: Document) -> None:
-    def row(incident: Document) -> Sequence[object]:
-        spend = [f"{incident['spend']:,.2f}"] if incident["spend"] else []
-        return (
-            [words.minute(incident["first"]), words.minute(incident["last"])],
-            [incident["entity"][:24], incident["id"]],
-            [f"{incident['count']:,}", *spend],
-            _reasons(incident),
-        )
-
-    _page(page, "incidents", ["First (UTC)\nLast", "Who\nIncident", ">Alerts\nSpend", "~Why"], row)
+    columns: dict[str, Callable[[Document], object]] = {
+        "Who": lambda each: _party(each["entity"]),
+        "First (UTC)": lambda each: words.minute(each["first"]),
+        ">Over": lambda each: words.between(each["first"], each["last"]),
+        ">Alerts": lambda each: f"{each['count']:,}",
+        ">Spend": lambda each: number(each["spend"] and round(each["spend"], 2)),
+        "Id": lambda each: each["id"],
+    }
+    if not any(each["spend"] for each in page["items"]):
+        del columns[">Spend"]
+    _page(page, "incidents", columns)
 
 
 def rejects(page: Document) -> None:
-    def row(reject: Document) -> Sequence[object]:
-        return _where(reject)[-30:], [reject["reason"], (reject["text"] or "")[:200]]
-
-    _page(page, "rejects", ["Where", "~Why, and the row"], row)
+    columns = {"Where": _where, "Why": lambda reject: reject["reason"]}
+    _page(page, "rejects", columns, lambda reject: [words.short(reject["text"] or "", width() - 4)])
 
 
 def run(added: Document) -> None:

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from stream_cluster.times import instant
+
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
@@ -13,6 +15,10 @@ def number(value: Any) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
+
+
+def short(text: str, length: int) -> str:
+    return text if len(text) <= length else f"{text[: length - 3]}..."
 
 
 def share(value: float) -> str:
@@ -39,6 +45,17 @@ def second(time: str | float | None) -> str:
     if isinstance(time, str):
         return time[:19].replace("T", " ")
     return "" if time is None else f"record {time + 1:,.0f}"
+
+
+def between(start: str | float, end: str | float) -> str:
+    """Roughly how long, or for records with no time how many."""
+    if not isinstance(start, str):
+        return f"{float(end) - start + 1:,.0f} rows"
+    seconds = instant(end) - instant(start)
+    for unit, size in ("d", 86_400), ("h", 3600), ("min", 60):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.0f} {unit}"
+    return f"{seconds:.0f} s"
 
 
 def span(start: str | None, end: str | None) -> str:

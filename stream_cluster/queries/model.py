@@ -49,7 +49,8 @@ class Model:
         """A span and its micro-clusters. The sums are of the encoded columns, which add up."""
         found = self.clusters(options)
         micro, names = found.micro, self.features.columns
-        columns = {"cluster": found.ids[found.labels], "n": micro.n.round().astype(np.int64)}
+        counts = micro.n.round().astype(np.int64)
+        columns: dict[str, Any] = {"cluster": found.ids[found.labels], "n": counts}
         for prefix, sums in ("linear_sum", micro.linear_sum), ("squared_sum", micro.squared_sum):
             sums = sums.reshape(len(micro.n), len(names))
             columns |= {f"{prefix}_{name}": sums[:, i] for i, name in enumerate(names)}
