@@ -36,11 +36,11 @@ def dial_plan(home_country: str | None) -> DialPlan:
         exits, longest, home = [("0011", 11), ("00", 9), ("011", 12)], 10, 0
     else:
         region = phonenumbers.PhoneMetadata.metadata_for_region(home_country)
-        assert region and region.mobile and region.general_desc
+        assert region and region.general_desc
         code = region.preferred_international_prefix or region.international_prefix or ""
         code = code.replace("~", "")  # a wait for the dial tone
         exits = [(c, len(c) + 7) for c in (code, "00") if c.isdigit()]
-        longest = max(region.mobile.possible_length or region.general_desc.possible_length)
+        longest = max((region.mobile or region.general_desc).possible_length)
         example = phonenumbers.example_number(home_country)
         assert example
         home = int(countries()[int(f"{example.country_code}{example.national_number}"[:4])])

@@ -41,7 +41,7 @@ class Traffic:
 
     def __init__(self, rng: np.random.Generator, total: int) -> None:
         self._rng = rng
-        kinds = rng.choice(len(_KINDS), min(total, MAX_ACCOUNTS), p=_KINDS.share)
+        kinds = rng.choice(len(_KINDS), min(100 + total, MAX_ACCOUNTS), p=_KINDS.share)
         variety = _KINDS.variety[kinds]
         rates = _KINDS.daily[kinds] * rng.lognormal(-(variety**2) / 2, variety)
         fortnight = rates * (10 + 4 * _KINDS.weekend[kinds])
