@@ -36,6 +36,7 @@ class Engine:
         self.clock = clock.new_clock(options.half_life)
         self.model = Model.empty(features)
         self.records = self.kept_up = self.faded = 0  # now, at the last upkeep, at the last fading
+        self.peers: list[tuple[Floats, float]] = []  # other shards' recent traffic, and as of when
         self._sample = np.zeros((sample.SIZE, features))
 
     @property
@@ -115,13 +116,22 @@ class Engine:
         self.model = self.refreshed(scoring)
         self._fade()
 
-    def refreshed(self, scoring: bool) -> Model:
-        """The model that a refresh would make now."""
-        rows, space, options = self.tree.rows(), self.tree.space, self.options
+    def recent(self) -> Floats:
+        """The live micro-clusters, weighted by recency."""
+        rows = self.tree.rows()
         recency, n = self.recency(rows), rows[:, cf.N]
         # After a pause, old records make up the numbers: a handful of new ones is no model.
         missing = max(WARM_UP * n.sum() / self.records - recency.sum(), 1e-9 * recency.sum())
-        recent = cf.reweighted(rows, recency + n * (missing / n.sum()))
+        return cf.reweighted(rows, recency + n * (missing / n.sum()))
+
+    def refreshed(self, scoring: bool) -> Model:
+        """The model that a refresh would make now."""
+        recent, space, options = self.recent(), self.tree.space, self.options
+        for rows, as_of in self.peers:
+            lag = max(self.clock[0]["now"] - as_of, 0) / self.clock[0]["half_life"]
+            recent = np.concatenate(
+                [recent, cf.reweighted(rows, rows[:, cf.N] * 0.5 ** min(lag, 64))]
+            )
         age = self.records / LASTING
         if self.fades_in_time:
             age = float(self.clock[0]["now"] / self.clock[0]["half_life"])

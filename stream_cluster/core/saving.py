@@ -8,12 +8,15 @@ from typing import Any
 import numpy as np
 
 from stream_cluster.core import cf
+from stream_cluster.core.arrays import Floats, fill
 from stream_cluster.core.engine import Engine
 from stream_cluster.core.frames import Interval
+from stream_cluster.core.kmeans import condensed
 from stream_cluster.core.options import MOST_FEATURES, Options, whole
 from stream_cluster.core.packing import pack, unpack
 
 LIVE = "summary/live"
+SHARED_ROWS = 256
 
 
 def _name(interval: Interval) -> str:
@@ -68,12 +71,30 @@ def load(parts: Mapping[str, bytes]) -> tuple[Options, list[str] | None, Engine 
             return options, header["names"], None
         engine = Engine(options, whole("features", header["features"], 1, MOST_FEATURES))
         engine.restore(header, arrays)
-        like = cf.table(0, engine.features)
         for first, level in header["intervals"]:
             interval = int(first), whole("an interval's level", level, 0, 48)
-            rows = unpack(parts[_name(interval)])[1]["rows"]
-            if (rows.shape[1:], rows.dtype) != (like.shape[1:], like.dtype) or not cf.sound(rows):
-                raise ValueError("an interval is not consistent")
-            engine.frames.intervals[interval] = rows
+            engine.frames.intervals[interval] = _rows(parts[_name(interval)], engine.features)[0]
         engine.frames.take_changes()
         return options, header["names"], engine
+
+
+def _rows(data: bytes, features: int) -> tuple[Floats, dict[str, Any]]:
+    header, arrays = unpack(data)
+    rows = cf.table(len(arrays["rows"]), features)
+    fill(rows, arrays["rows"])
+    if not len(rows) or not cf.sound(rows):
+        raise ValueError("its micro-clusters are not consistent")
+    return rows, header
+
+
+def sketch(engine: Engine | None) -> bytes:
+    if not engine:
+        return b""
+    rows = condensed(engine.recent(), engine.tree.space, SHARED_ROWS, engine.options.seed)
+    return pack({"now": float(engine.clock[0]["now"])}, {"rows": rows})
+
+
+def load_sketches(sketches: Iterable[bytes], features: int) -> list[tuple[Floats, float]]:
+    with _loading():
+        loaded = [_rows(data, features) for data in sketches if data]
+        return [(rows, float(header["now"])) for rows, header in loaded]

@@ -121,6 +121,19 @@ class Summariser:
         self._writable(other._engine.features, None).merge(other._engine)
         self.feature_names = self.feature_names or other.feature_names
 
+    def recent_traffic(self) -> bytes:
+        """A small sketch of what this shard of a stream sees, for the others' `share_normal`."""
+        return saving.sketch(self._engine)
+
+    def share_normal(self, sketches: Sequence[bytes]) -> None:
+        """Let other shards' traffic count towards what is normal, from the next refresh on.
+
+        The sketches replace those given before. They are neither summarised nor saved.
+        """
+        if self._engine:
+            self._engine.peers = saving.load_sketches(sketches, self._engine.features)
+            self._ahead = {}
+
     def micro_clusters(
         self,
         start: Moment | None = None,
