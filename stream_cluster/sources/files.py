@@ -12,6 +12,7 @@ from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from stream_cluster.errors import Failure
 from stream_cluster.records.fields import Field
@@ -20,10 +21,11 @@ from stream_cluster.sources.batch import REJECTS, Batch
 from stream_cluster.sources.reading.content import NotALog, open_content
 from stream_cluster.sources.reading.ledger import Ledger, Log, Stretch
 from stream_cluster.sources.reading.recognise import Recogniser
-from stream_cluster.sources.reading.spool import STRETCH, Spool
+from stream_cluster.sources.reading.spool import ORIGIN, Spool
 from stream_cluster.sources.reading.tables import Job, Table
 
 BATCH = 100_000
+POSITION_BITS = 40  # a row's origin is the number of its reading, then its position
 WORKERS = min(os.cpu_count() or 1, 4)
 QUIET = 3600  # seconds after which a file is taken to have no writer
 BAD_SHARE = 0.9  # a file with this share of bad rows is refused
@@ -90,16 +92,15 @@ class FileSource:
         seen = np.zeros_like(stored)
         for spool in (self._rejects, self._records):
             for table in spool.batches(BATCH):
-                which = table[STRETCH].to_numpy()
+                which = table[ORIGIN].to_numpy() >> POSITION_BITS
                 counts = np.bincount(which, minlength=len(seen))
                 if (seen < stored).any():
                     table = table.filter(seen[which] + _ranks(which, counts) >= stored[which])
                 seen += counts
                 if not len(table):
                     continue
-                rows = table.drop_columns(STRETCH).add_column(
-                    0, "source", names.take(table[STRETCH])
-                )
+                sources = names.take(table[ORIGIN].to_numpy() >> POSITION_BITS)
+                rows = table.drop_columns(ORIGIN).add_column(0, "source", sources)
                 positions: dict[str, Any] = {}
                 for index in np.flatnonzero((counts > 0) & (seen > stored)):
                     positions |= _advance(self.readings[index], int(seen[index]))
@@ -139,7 +140,7 @@ class FileSource:
         self._records.add(records)
         self._rejects.add(rejects)
         if self._no_records is None:
-            schema = records.drop_columns(STRETCH).schema.insert(0, REJECTS.field("source"))
+            schema = records.drop_columns(ORIGIN).schema.insert(0, REJECTS.field("source"))
             self._no_records = schema.empty_table()
 
     def _jobs(self) -> Iterator[tuple[int, Job]]:
@@ -228,7 +229,7 @@ def _is_account_copy(table: Table) -> bool:
 
 def _run(job: Job, index: int) -> tuple[pa.Table, pa.Table]:
     records, rejects = (
-        table.append_column(STRETCH, pa.array(np.full(len(table), index, np.int32)))
+        table.append_column(ORIGIN, pc.add(table["position"], index << POSITION_BITS))
         for table in job()
     )
     return Spool.prepare(records), rejects

@@ -66,6 +66,13 @@ def test_each_form_gives_the_clean_result(tmp_path, form):
     assert not result.rejects
 
 
+@pytest.mark.parametrize("block", [1, 100, 333])
+def test_a_cell_of_several_lines_survives_the_end_of_a_block(tmp_path, monkeypatch, block):
+    monkeypatch.setattr(content, "BLOCK", block)
+    result = read(save(tmp_path, FORMS["notes of several lines"]))
+    assert (result.calls, result["position"][:3]) == (CALLS, [2, 5, 8])
+
+
 def test_a_stated_encoding(tmp_path):
     path = save(tmp_path, (HEADER + f"{START},Zoë,2,3\n").encode("cp1252"))
     assert read(path, encoding="cp1252")["caller"] == ["Zoë"]

@@ -86,6 +86,18 @@ def test_a_dump_of_the_freepbx_table(tmp_path):
     assert read(save(tmp_path, "\n".join(rows))).calls == CALLS
 
 
+def test_a_header_that_is_not_understood_is_not_overruled(tmp_path):
+    header = ",".join(f"spalte{i}" for i in range(16))
+    with pytest.raises(Failure, match="spalte0"):
+        read(save(tmp_path, "\n".join([header, *lines("asterisk-16.csv")])))
+
+
+def test_a_log_that_starts_in_the_middle_of_a_line(tmp_path):
+    rows = lines("asterisk-21.csv")
+    result = read(save(tmp_path, "\n".join([rows[0][3:], *rows])))
+    assert (result.calls, list(result.reasons)) == (CALLS, [1])
+
+
 def test_3cx_needs_its_name(tmp_path):
     rest = "TerminatedBySrc,Ext.100,007,100,10000,007,,,,,0.1,0.25,,Chain: 100;007;,,,,Jo,,,\r\n"
     path = save(

@@ -5,7 +5,7 @@ import re
 import tomllib
 import unicodedata
 from collections.abc import Iterable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
@@ -49,8 +49,8 @@ class Layout(Columns):
     name: str = ""
     widths: tuple[int, int] | None = None  # fewest and most cells in a row with no header
     signature: tuple[str, ...] = ()  # a header with all of these is this layout
-    automatic: bool = True  # whether to try it on a file with no header
-    skip: str | None = None  # a pattern for lines that are not records
+    patterns: dict[str, re.Pattern[str]] = {}  # so are rows with no header whose cells match these
+    skip: re.Pattern[str] | None = None  # lines that are not records
     refuse: str | None = None  # why a file with this signature is not a call log
 
 
@@ -105,7 +105,9 @@ class InputSettings(Columns):
             found = [load("plain")]
         else:
             known = [load(name) for name in built_in() if name != "plain"]
-            found = [layout for layout in known if layout.automatic] + [load("plain")]
+            found = [layout for layout in known if layout.signature or layout.patterns] + [
+                load("plain")
+            ]
         return [self._over(layout) for layout in found]
 
     def _over(self, layout: Layout) -> Layout:
@@ -144,6 +146,7 @@ def load(name: str) -> Layout:
 _toml = cache(tomllib.loads)
 
 
+@lru_cache(4096)
 def simplify(name: str) -> str:
     """A name without the case, spaces and punctuation that people vary."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold()) or name.strip()

@@ -209,9 +209,10 @@ class _Job:
     def call(self) -> dict[str, pa.Array]:
         layout = self.parser.layout
         inbound = self.words("direction", DIRECTIONS | {simplify(w): 1 for w in layout.inbound})
-        if "subscriber" in self.parser.choices:
-            if not layout.inbound:
-                self.check("direction", inbound, "a known direction: set input.inbound", True)
+        sided = "subscriber" in self.parser.choices
+        if (sided or "direction" in self.settings.columns) and not layout.inbound:
+            self.check("direction", inbound, "a known direction: set input.inbound", sided)
+        if sided:
             ours, theirs = self.party("subscriber"), self.party("other")
             caller = pc.if_else(inbound == 1, theirs, ours)
             callee = pc.if_else(inbound == 1, ours, theirs)

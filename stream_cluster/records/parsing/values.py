@@ -203,4 +203,6 @@ def words(cells: pa.Array, meanings: Mapping[str, float]) -> Floats:
 def phone_numbers(cells: pa.Array) -> pa.Array:
     """Text, without the point that a data frame adds to a column with gaps."""
     cells = text(cells)
+    if holds(cells, "\uff10"):  # full-width digits
+        cells = pc.utf8_normalize(cells, "NFKC")
     return pc.replace_substring_regex(cells, r"^(\d+)\.0$", r"\1") if holds(cells, ".") else cells

@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
 
 import pyarrow as pa
@@ -14,7 +15,6 @@ from stream_cluster.records.parsing import RowParser
 from stream_cluster.sources.reading.cells import Splitter, split_line
 from stream_cluster.sources.reading.content import Content, NotALog, normalise
 from stream_cluster.sources.reading.tables import (
-    LIKE_A_TIME,
     SAMPLE,
     Delimited,
     Lines,
@@ -23,7 +23,6 @@ from stream_cluster.sources.reading.tables import (
 )
 
 SEARCHED_LINES = 100
-LIKE_A_DURATION = re.compile(r"[\d:.,]*")
 OTHER_FILES = {
     b"PK\x03\x04": "is a zip archive or a workbook. Unpack it, or save the sheet as CSV.",
     b"\xd0\xcf\x11\xe0": "is a workbook. Save the sheet as CSV.",
@@ -65,7 +64,7 @@ class Recogniser:
         headers = [split_line(line, mark) for line in lines[:10] for mark in self._marks(line)]
         parser = self._parser(self.layouts[-1])
         raise self._wrong_columns(
-            content, max(headers, key=lambda h: (len(parser.mapping(h)), len(h)))
+            content, max(headers, key=lambda h: (len(parser.mapping(h)), sum(map(_is_name, h))))
         )
 
     def _parser(self, layout: Layout) -> RowParser:
@@ -97,16 +96,26 @@ class Recogniser:
         raise self._wrong_columns(content, names)
 
     def _delimited(self, content: Content, lines: list[str], sizes: list[int]) -> Table | None:
+        votes: Counter[tuple[int, str]] = Counter()
+        first_rows: dict[int, list[str]] = {}
+        unknown_header = False
         for at, line in enumerate(lines):
             for mark in self._marks(line):
                 cells = split_line(line, mark)
-                if found := self._match(content, cells):
+                if not votes and (found := self._match(content, cells)):
                     return self._with_header(content, *found, lines[: at + 1], sizes, mark)
-                for layout in self._fitting(cells):
-                    return self._without_header(content, layout, cells, mark)
-        if self.layouts[-1].names and len(self.layouts) == 1:  # let the rows say what is wrong
-            mark = self._marks(lines[0])[0]
-            return self._without_header(content, self.layouts[-1], [], mark)
+                for index, layout in enumerate(self.layouts):
+                    if _fits(layout, cells):
+                        votes[index, mark] += 1
+                        first_rows.setdefault(index, cells)
+                if not votes and len(cells) > 9 and all(map(_is_name, cells[:10])):
+                    unknown_header = True
+        is_stated = len(self.layouts) == 1 and self.layouts[0].names
+        if votes and (is_stated or not unknown_header):
+            index, mark = votes.most_common(1)[0][0]
+            return self._without_header(content, self.layouts[index], first_rows[index], mark)
+        if is_stated:  # let the rows say what is wrong
+            return self._without_header(content, self.layouts[0], [], self._marks(lines[0])[0])
         return None
 
     def _with_header(
@@ -133,15 +142,6 @@ class Recogniser:
             splitter=Splitter(mark, columns, named, len(names)),
         )
 
-    def _fitting(self, cells: list[str]) -> Iterator[Layout]:
-        """The layouts of which these cells could be a row."""
-        for layout in self.layouts:
-            fewest, most = _widths(layout)
-            if layout.names and fewest <= len(cells) <= most:
-                time, duration = (_cell(layout, cells, role) for role in ("time", "duration"))
-                if LIKE_A_TIME.search(time) and LIKE_A_DURATION.fullmatch(duration):
-                    yield layout
-
     def _without_header(self, content: Content, layout: Layout, row: list[str], mark: str) -> Table:
         parser = self._parser(layout)
         mapping = {role: found[0] for role, found in parser.mapping(layout.names).items()}
@@ -150,9 +150,7 @@ class Recogniser:
         columns = {column: layout.names.index(column) for column in mapping.values()}
         fewest, most = _widths(layout)
         splitter = Splitter(mark, columns, max(fewest, max(columns.values()) + 1), most)
-        return Delimited(
-            content, parser, mapping, account=_cell(layout, row, "account"), splitter=splitter
-        )
+        return Delimited(content, parser, mapping, account=_account(layout, row), splitter=splitter)
 
     def _wrong_columns(self, content: Content, names: list[str]) -> Failure:
         parser = self._parser(self.layouts[-1])
@@ -176,13 +174,25 @@ class Recogniser:
         )
 
 
+def _is_name(cell: str) -> bool:
+    return cell[:1].isalpha()
+
+
 def _widths(layout: Layout) -> tuple[int, int]:
     return layout.widths or (len(layout.names), len(layout.names))
 
 
-def _cell(layout: Layout, cells: list[str], role: str) -> str:
-    found = find(layout.columns.get(role, ()), layout.names[: len(cells)])
-    return cells[layout.names.index(found[0])] if found else ""
+def _fits(layout: Layout, cells: list[str]) -> bool:
+    fewest, most = _widths(layout)
+    if not fewest <= len(cells) <= most:
+        return False
+    row = dict(zip(layout.names, cells, strict=False))
+    return all(pattern.search(row.get(name, "")) for name, pattern in layout.patterns.items())
+
+
+def _account(layout: Layout, cells: list[str]) -> str:
+    row = dict(zip(layout.names, cells, strict=False))
+    return next((row.get(name, "") for name in layout.columns.get("account", ())), "")
 
 
 def _json_keys(lines: list[str]) -> list[str]:

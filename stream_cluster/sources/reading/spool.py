@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from stream_cluster.errors import Failure
 
-STRETCH = "(stretch)"  # the column that says which stretch of which log a row is from
+ORIGIN = "(origin)"  # a column that is different in every row, and so settles the last ties
 STRIDE = 256  # one time in so many stays in memory, to choose where batches end
 
 
@@ -42,9 +42,7 @@ class Spool:
         if "time" not in table.column_names:
             return table
         times = table["time"].to_numpy()
-        return (
-            table if (times[:-1] <= times[1:]).all() else table.take(times.argsort(kind="stable"))
-        )
+        return table if (times[:-1] <= times[1:]).all() else table.take(times.argsort())
 
     def add(self, table: pa.Table) -> None:
         for batch in table.combine_chunks().to_batches() if len(table) else ():
@@ -78,9 +76,8 @@ class Spool:
     def _by_time(self, size: int) -> Iterator[pa.Table]:
         step = max(size * 9 // 10 // STRIDE, 1)
         cuts = np.unique(np.sort(np.concatenate(self._times))[step::step])
-        places = (STRETCH, "position")
-        content = [name for name in self._schema.names if name not in ("time", *places)]
-        order = [(name, "ascending") for name in ("time", *content, *places)]
+        content = [name for name in self._schema.names if name not in ("time", "position", ORIGIN)]
+        order = [(name, "ascending") for name in ("time", *content, ORIGIN)]
         for cut in (*cuts, np.inf):
             mapped, parts = self._map(), []
             for run in self._runs:

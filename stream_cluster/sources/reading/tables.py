@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -17,8 +18,9 @@ from stream_cluster.sources.reading.content import Content, count_lines, normali
 
 Job = Callable[[], tuple[pa.Table, pa.Table]]  # gives records and rejects; safe on any thread
 SAMPLE = 1 << 16
-NOT_A_ROW = r'^[\s\x00\x1a",;|]*$|^```|^//'
+NOT_A_ROW = r'^[\s\x00\x1a",;|]*$|^```|^//|^"?sep='
 LIKE_A_TIME = re.compile(r"\d:\d\d|\d{9}")
+OPEN_QUOTE = re.compile(rb'[\n,;|\t]"(?:[^"]|"")*+\Z')
 TOTAL = re.compile(rb'(?i)\n[ ",;|\t]*(grand )?totals?:?"?[,;|\t].*[\s",;|]*\Z')
 
 
@@ -130,11 +132,16 @@ class Lines(Table):
     def jobs(self, start: int, end: int) -> Iterator[Job]:
         name = self.content.name
         first = 1 + sum(count_lines(normalise(b, name)) for b in self.content.blocks(0, start))
-        for raw in self.content.blocks(start, end):
-            block = normalise(raw, name)
-            count = count_lines(block)
-            yield partial(self._parse, block, first, count)
-            first += count
+        carried = b""
+        for raw in chain(self.content.blocks(start, end), [b""]):
+            block = carried + normalise(raw, name) if raw else carried
+            # A quoted cell with line breaks in it must not be cut in two.
+            quote = OPEN_QUOTE.search(block, max(len(block) - 4096, 0)) if raw else None
+            cut = block.rfind(b"\n", 0, quote.start() + 1) + 1 if quote else len(block)
+            block, carried = block[:cut], block[cut:]
+            if count := count_lines(block):
+                yield partial(self._parse, block, first, count)
+                first += count
 
     def _parse(self, block: bytes, first: int, count: int) -> tuple[pa.Table, pa.Table]:
         rows, lines = self.split(block, first, count)
@@ -146,11 +153,11 @@ class Lines(Table):
         if not bad.any():
             return records, rejects(rows.positions[bad], reasons, reasons)
         text = (split_lines(block) if lines is None else lines).filter(bad)
-        skip = "|".join(filter(None, [NOT_A_ROW, self.parser.layout.skip]))
+        skip = self.parser.layout.skip
         headings = pa.array(self.headings, pa.string())
-        ignored = values.matches(text, skip) | values.mask(
-            pc.is_in(pc.utf8_trim_whitespace(text), headings)
-        )
+        ignored = values.matches(
+            text, f"{NOT_A_ROW}|{skip.pattern}" if skip else NOT_A_ROW
+        ) | values.mask(pc.is_in(pc.utf8_trim_whitespace(text), headings))
         return records, rejects(rows.positions[bad], reasons, text).filter(~ignored)
 
 
