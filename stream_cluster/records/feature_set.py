@@ -22,7 +22,10 @@ CALL_FEATURES = {
     "inbound": Feature(type="binary"),
     "international": Feature(type="binary"),
     "hour": Feature(type="cyclic", period="day", unit=2.0),
-} | {name: Feature(unit=0.25) for name in measures.COLUMNS}
+    **{measure.name: Feature(unit=0.25) for measure in measures.MEASURES},
+    # An attack on a caller shows in several columns, and one on a range has only this.
+    "range_activity": Feature(unit=0.25, weight=1.5),
+}
 
 # What every call has, or the encoder derives, so that no source is asked for it.
 _GIVEN = {name: feature.field(name).kind for name, feature in CALL_FEATURES.items()}
@@ -138,7 +141,13 @@ class FeatureSet:
             if history is None:
                 feature = self.features[name]
                 seen, normal = feature.value(x[at].tolist()), feature.value(usual[at].tolist())
-                reasons.append(wording.reason(name, feature, seen, normal, self.calls))
+                plain = (
+                    self.calls
+                    and name in wording.CALL_WORDS
+                    and not wording.call_word(name, x[at.start])
+                )
+                if not (plain and reasons):
+                    reasons.append(wording.reason(name, feature, seen, normal, self.calls))
             elif x[at.start] > 0:
                 noted = facts[3 * history : 3 * history + 3].tolist()
                 reasons.append({"feature": name, **measures.explain(history, *noted)})

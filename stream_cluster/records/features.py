@@ -12,6 +12,7 @@ from stream_cluster.records.fields import Field
 MAX_CATEGORIES = 64
 OTHER = "other"  # if listed, the category that takes every unlisted value
 SECONDS_IN = {"day": 86_400, "week": 7 * 86_400}
+_STEPS = {"binary": 0.5, "nominal": 0.5, "ordinal": 1.0, "cyclic": 1.0}  # a coin's spread is 0.5
 
 Positive = Annotated[float, pydantic.Field(gt=0, le=1e12)]
 Value = bool | Annotated[float, pydantic.Field(ge=-1e15, le=1e15)] | str
@@ -65,7 +66,7 @@ class Feature(BaseModel):
     @property
     def step(self) -> float | None:
         """The difference in a column that counts as one step; None to estimate it."""
-        return self.unit or (None if self.type == "numeric" else 1.0)
+        return self.unit or _STEPS.get(self.type)
 
     def source(self, name: str) -> str:
         return self.column or ("time" if self.period in SECONDS_IN else name)

@@ -34,6 +34,7 @@ _CALLER_SIDE, _RANGE_SIDE = 0, 1
 _VOTING_CALLS = 1000  # these settle the home country
 _MARGIN = 2  # the limit is this many times the usual, plus the slack
 _RISE, _FALL = 0.25, 0.1  # a day moves usual up by a share of the limit, or down by one of itself
+_SHARED = 3  # a range is judged only if this many subscribers have dealt with it
 _AHEAD = 8  # calls, for fetching rows into the cache
 f32 = np.float32
 
@@ -53,14 +54,14 @@ def observe(streams: Any, rows: Any, index: Any, countries: Any, calls: Any, out
         destination = _foreign(stream, countries, call.callee_range)
         inbound = destination == 0 and (call.inbound or origin != 0)
         out.abroad[i], out.blamed[i] = (origin | destination) != 0, call.caller
-        key, worst, own_calls = call.caller, f32(0), f32(0)
+        key, partner, worst = call.caller, call.callee, f32(0)
         for side in range(2):
             row = find(rows, index, key)
             unknown = row < 0
             entity = rows[admit(stream, rows, index, key, call.time) if unknown else row]
             gap = _advance(stream, entity, side, call.time)
-            at = np.int64(call.callee) & (NUMBER_SETS - 1)
-            entity.numbers[at], new_number = _remember(entity.numbers[at], call.callee)
+            at = np.int64(partner) & (NUMBER_SETS - 1)
+            entity.numbers[at], new_number = _remember(entity.numbers[at], partner)
             new_country, busy = False, 0
             if side == _CALLER_SIDE:
                 if destination:
@@ -68,29 +69,29 @@ def observe(streams: Any, rows: Any, index: Any, countries: Any, calls: Any, out
                     entity.countries[at], new_country = _remember(entity.countries[at], mark)
                 if fresh and gap >= 0 and call.duration > 0:
                     busy = _take_line(entity, call.duration)
+            # A call from abroad costs nothing, so it counts against its range only.
+            abroad = destination != 0 or (origin != 0 and side == _RANGE_SIDE)
             amounts = (  # in the order of MEASURES
                 f32(1), f32(not call.answered), f32(new_number), call.duration / f32(60),
-                call.cost, f32(out.abroad[i]), f32(new_country), f32(busy),
+                call.cost, f32(abroad), f32(new_country), f32(busy),
             )  # fmt: skip
-            surprise = f32(0)
-            if _count(stream, entity, side, amounts, gap if fresh else -np.inf):
-                surprise = _measure(stream, entity, side, amounts, out, i)
+            over = _count(stream, entity, side, amounts, gap if fresh else -np.inf)
             if side == _CALLER_SIDE:
-                worst, own_calls = surprise, entity.now[LONG, ATTEMPTS]
-                # Forged caller ids share only their novelty.
-                key = _range_key(call, inbound)
+                worst = _measure(stream, entity, side, amounts, out, i) if over else f32(0)
+                key, partner = _range_key(call, inbound), call.callee if inbound else call.caller
                 if unknown and not inbound and destination == 0:
-                    key = np.uint64(FIRST_TIME_CALLERS)
+                    key = np.uint64(FIRST_TIME_CALLERS)  # forged ids share only their novelty
                 elif key <= FIRST_TIME_CALLERS:  # an extension or a name
                     break
-            elif surprise > 0:
-                shared = entity.now[LONG, ATTEMPTS] > 2 * own_calls
-                if inbound or (shared and surprise > worst):
+                if inbound and origin:  # numbers abroad come and go by the block
+                    out.blamed[i] = key
+            elif over and entity.now[LONG, NEW_NUMBERS] >= _SHARED:
+                if _measure(stream, entity, side, amounts, out, i) > worst:
                     out.blamed[i] = key
         if call.cost > 0 and worst == 0:  # an attack must not teach that dear calls are normal
             stream.priced += 1
-            step = max(4 / (stream.priced + 3), 0.002)
-            stream.dear *= 1 + step * (0.95 if call.cost > stream.dear else -0.05)
+            step = max(1 / np.sqrt(stream.priced), 0.01)
+            stream.dear *= 1 + step * (0.99 if call.cost > stream.dear else -0.01)
     stream.notes = 0
 
 
@@ -218,20 +219,22 @@ def _measure(stream: Any, entity: Any, side: int, amounts: Any, out: Any, i: int
     if out.note[i] == 0:
         stream.notes += 1
         out.note[i] = stream.notes
-    worst, note = f32(0), out.notes[out.note[i]]
+    worst, note, first_day = f32(0), out.notes[out.note[i]], stream.age <= 2
     for m in range(M):
         column = m if side == _CALLER_SIDE else RANGE
         # At first nobody's habits are known, so volume is judged by the busiest window so far.
         learning = stream.age <= LEARNING_DATES and (m <= NEW_NUMBERS or m == CONCURRENCY)
-        learning |= stream.age <= 2 and side == _RANGE_SIDE
+        learning |= first_day and side == _RANGE_SIDE
         for window in range(2):
             seen, usual = entity.now[window, m], entity.usual[window, m]
             if m == CONCURRENCY:
                 seen = amounts[m]
             elif 4 * amounts[m] * entity.now[window, ATTEMPTS] < seen:
                 continue  # a victim's own calls stay ordinary: they add little to the excess
+            if window == LONG and (learning or first_day):
+                continue
             if learning:
-                if window == LONG or entity.usual[SHORT, ATTEMPTS] + entity.peak[ATTEMPTS] == 0:
+                if entity.usual[SHORT, ATTEMPTS] + entity.peak[ATTEMPTS] == 0:
                     continue
                 usual = max(usual, entity.peak[m])
             ratio = seen / _limit(stream, side, window, m, usual)

@@ -16,7 +16,7 @@ from stream_cluster.records.measures import ATTEMPTS, COLUMNS, DAY, LONG, MEASUR
 from stream_cluster.records.numbers import COUNTRIES
 
 M = len(MEASURES)
-LINES, NUMBER_SETS, COUNTRY_SETS, RECENT = 8, 8, 2, 2048
+LINES, NUMBER_SETS, COUNTRY_SETS, RECENT = 6, 8, 4, 2048
 LEARNING_DATES = 8  # a full week of traffic touches eight dates
 _ROW = 2**32 - 1
 
@@ -54,7 +54,7 @@ STREAM = np.dtype(  # what all entities share
         *((name, "<i8") for name in ("cap", "rows", "hand", "evicted")),
         *((name, "<i8") for name in ("calls", "repeated", "priced", "home", "age", "notes")),
         ("dates", "<f8", LEARNING_DATES + 1),  # the first `age` dates seen
-        ("dear", "<f8"),  # about the 95th percentile of costs
+        ("dear", "<f8"),  # about the 99th percentile of costs
         ("slack", "<f4", (2, 2, M)),  # for callers and ranges, by window and measure
         ("votes", "<i4", COUNTRIES),  # for the home country
         ("recent", "<u8", RECENT),  # fingerprints of calls, to notice a repeated record

@@ -25,12 +25,12 @@ class Measure(NamedTuple):
 MEASURES = (
     Measure("attempts", "{} calls", "call burst", (15, 100), (40, 200)),
     Measure("unanswered", "{} unanswered calls", "unanswered burst", (15, 60), (30, 100)),
-    Measure("new_numbers", "{} calls to new numbers", "many new numbers", (8, 20), (30, 100)),
-    Measure("talk_time", "{} minutes of talk", "heavy talk", (45, 240), (200, 1000)),
+    Measure("new_numbers", "{} calls to new numbers", "many new numbers", (8, 20), (NEVER, NEVER)),
+    Measure("talk_time", "{} minutes of talk begun", "heavy talk", (45, 240), (200, 1000)),
     # Slack for money is in dear calls, whose price is learned, so it suits any currency.
-    Measure("spend", "{} spent", "heavy spend", (30, 100), (100, 300)),
+    Measure("spend", "{} spent", "heavy spend", (30, 100), (100, 200)),
     Measure("calls_abroad", "{} international calls", "burst abroad", (3, 8), (6, 8)),
-    Measure("new_countries", "{} new countries", "many new countries", (1.5, 3), (NEVER, NEVER)),
+    Measure("new_countries", "{} new countries", "many new countries", (1.25, 3), (NEVER, NEVER)),
     Measure("concurrency", "{} calls at once", "parallel calls", (2, NEVER), (NEVER, NEVER)),
 )
 ATTEMPTS, UNANSWERED, NEW_NUMBERS, TALK_TIME, SPEND, CALLS_ABROAD, NEW_COUNTRIES, CONCURRENCY = (
@@ -45,11 +45,11 @@ LABELS = (*(measure.label for measure in MEASURES), "busy range")
 
 def explain(column: int, seen: float, usual: float, gauge: float) -> dict[str, object]:
     window, measure = divmod(int(gauge), len(MEASURES))
-    places = 2 if measure == SPEND else None
+    places = 2 if measure == SPEND else 0
     seen, usual = round(seen, places), round(usual, places)
-    text = MEASURES[measure].phrase.format(f"{seen:,}")
+    text = MEASURES[measure].phrase.format(f"{seen:,.{places}f}")
     if measure != CONCURRENCY:
         text += f" in {WINDOW_NAMES[window]}"
     if column == RANGE:
         text += " for the range"
-    return {"seen": seen, "usual": usual, "text": f"{text}, usually {usual:,}"}
+    return {"seen": seen, "usual": usual, "text": f"{text}, usually {usual:,.{places}f}"}

@@ -55,8 +55,7 @@ def reason(
         text = f"lasted {_length(float(seen))}, usually {_length(float(usual))}"
     elif feature.type == "binary":
         words = CALL_WORDS[name] if calls and name in CALL_WORDS else (f"not {name}", name)
-        share = float(usual) if seen else 1 - float(usual)
-        text = f"{words[bool(seen)]}, usually {share:.0%} are"
+        text = f"{words[bool(seen)]}, usually {words[not seen]}"
     else:
         text = f"{name} {_shown(feature, seen)}, usually {_shown(feature, usual)}"
     return {"feature": name, "seen": seen, "usual": usual, "text": text}

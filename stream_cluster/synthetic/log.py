@@ -29,8 +29,8 @@ class Attack:
     entities: frozenset[str]  # the callers and ranges that an incident about it could name
 
     def matches(self, incident: Mapping[str, Any]) -> bool:
-        """Whether an incident, with times in epoch seconds, was open on this attack as it ran."""
-        during = incident["opened"] <= self.times[-1] and incident["last"] >= self.times[0]
+        """Whether an incident, with times in epoch seconds, opened on this attack as it ran."""
+        during = self.times[0] <= incident["opened"] <= self.times[-1]
         return bool(during and incident["entity"] in self.entities)
 
     def calls_until(self, time: float) -> int:

@@ -45,7 +45,7 @@ def test_every_type_comes_back_in_the_users_units():
         | {"heading": 90, "weekday": 2.5}
     )
     assert features.weights[:2] == [1, 2]
-    assert features.units[:3] == [None, None, 1]
+    assert features.units[:3] == [None, None, 0.5]
 
 
 @settings(deadline=None, derandomize=True)

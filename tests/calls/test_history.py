@@ -93,7 +93,7 @@ def test_a_burst_is_explained_with_true_counts(calls):
     [
         (9, 30, {"duration": 0}, "unanswered", "30 unanswered calls in 15 minutes"),
         (1000, 60, {"callee": abroad(60)}, "new_numbers", "60 calls to new numbers in 24 hours"),
-        (4000, 20, {"duration": 3000}, "talk_time", "1,000 minutes of talk in 24 hours"),
+        (4000, 20, {"duration": 3000}, "talk_time", "1,000 minutes of talk begun in 24 hours"),
         (1000, 40, {"callee": abroad(1)}, "calls_abroad", "40 international calls in 24 hours"),
         (9, 3, {"callee": abroad(1, 53) + abroad(1) + abroad(1, 960)}, "new_countries", "3 new"),
     ],
