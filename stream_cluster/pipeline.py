@@ -4,25 +4,22 @@ import time
 from collections import deque
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import partial
 from typing import Any, Self
 
-import numpy as np
-import pyarrow as pa
-from pydantic_core import to_json
-
 from stream_cluster.alerts.incidents import Incidents
-from stream_cluster.core.summariser import Scores, Summariser
+from stream_cluster.core.summariser import Summariser
 from stream_cluster.records.encoder import Encoded, Encoder
 from stream_cluster.settings import Settings
 from stream_cluster.sources.batch import Batch
+from stream_cluster.store.alert_rows import alert_rows
 from stream_cluster.store.checkpoint import Checkpoint
 from stream_cluster.store.reader import loading
 from stream_cluster.store.writer import Claim, Writer
 
 _SHORTEST_PAUSE = 0.25  # seconds between checkpoints
-_PAUSE_PER_COST = 20  # so that checkpoints take about a twentieth of the time
-_MOST_UNSTORED_ROWS = 50_000  # alerts and rejects, which wait in memory
+_PAUSE_PER_COST = 15  # so that checkpoints take at most a fifteenth of the time
+_MOST_CREDIT = 60.0  # seconds of pause saved up, so that one large checkpoint delays no alert
+_MOST_UNSTORED = 64 << 20  # bytes of alerts and rejects that may wait in memory
 _STEPS_AHEAD = 2
 
 
@@ -41,6 +38,7 @@ class Shard:
             self.incidents = Incidents(settings.incidents, features, parts["incidents"])
             self.model = _model(settings, parts["model"])
         self.name = claim.shard
+        self.unstored_bytes = 0  # of alerts and rejects
         self._summarised = claim.summarised
         self._unstored = Checkpoint(claim.shard, claim.epoch, claim.checkpoints)
 
@@ -56,6 +54,7 @@ class Shard:
         unstored.positions.update(batch.positions)
         if len(batch.rejects):
             unstored.rejects.append(batch.rejects)
+            self.unstored_bytes += batch.rejects.nbytes
         if encoded is None:
             return
         timed = "time" in records.column_names
@@ -63,18 +62,16 @@ class Shard:
         incident_ids, changed = self.incidents.update(records, encoded, scores)
         unstored.incidents |= {each["id"]: {**each, "timed": timed} for each in changed}
         if scores.alert.any():
-            alerts = _alerts(records, scores, encoded.evidence(scores), self._summarised)
-            unstored.alerts.append(alerts.append_column("incident", incident_ids))
+            evidence = encoded.evidence(scores)
+            alerts = alert_rows(records, scores, evidence, incident_ids, self._summarised)
+            unstored.alerts.append(alerts)
+            self.unstored_bytes += alerts.nbytes
         unstored.summarised += len(records)
         self._summarised += len(records)
 
-    @property
-    def unstored_rows(self) -> int:
-        return sum(map(len, self._unstored.alerts + self._unstored.rejects))
-
     def checkpoint(self, history: tuple[Mapping[str, bytes | None], dict[str, Any]]) -> Checkpoint:
         """Hand over all that changed. If it is not committed, the shard must be claimed afresh."""
-        done = self._unstored
+        done, self.unstored_bytes = self._unstored, 0
         self._unstored = Checkpoint(done.shard, done.epoch, done.number + 1)
         done.parts = {
             "model": self.model.changed_parts(),
@@ -96,30 +93,6 @@ def _model(settings: Settings, parts: Mapping[str, bytes]) -> Summariser:
     return model
 
 
-def _alerts(records: pa.Table, scores: Scores, evidence: np.ndarray, before: int) -> pa.Table:
-    """The flagged records as rows of the store. Words and ids wait until one is shown."""
-    flagged = np.flatnonzero(scores.alert)
-    records = records.take(flagged)
-    has = records.column_names
-    evidence = np.ascontiguousarray(evidence, "<f8")
-    rows = evidence.view(f"V{evidence[0].nbytes}").ravel().tolist()
-    texts = map(partial(to_json, inf_nan_mode="null"), records.to_pylist())
-    return pa.table(
-        {
-            "ordinal": before + flagged,
-            "time": records["time"] if "time" in has else np.zeros(len(flagged)),
-            "caller": records["caller"].cast(pa.string())
-            if "caller" in has
-            else pa.nulls(len(flagged), pa.string()),
-            "cluster": scores.cluster[flagged],
-            "score": scores.score[flagged],
-            "threshold": scores.threshold[flagged],
-            "record": pa.array(texts, pa.string()),
-            "evidence": pa.array(rows, pa.binary()),
-        }
-    )
-
-
 class Pipeline:
     """A context manager that overlaps the caller's reading and encoding with learning and storing.
 
@@ -131,12 +104,11 @@ class Pipeline:
         self._writer = writer
         self._learner = ThreadPoolExecutor(1, "learn")
         self._storer = ThreadPoolExecutor(1, "store")
-        self._steps: deque[Future[None]] = deque()
-        self._commit: Future[None] | None = None
+        self._steps: deque[Future[Any]] = deque()
+        self._commit = self._storer.submit(lambda: None)
         self._error: BaseException | None = None
         self._changed: dict[Shard, None] = {}  # in order, unlike a set
-        self._last_checkpoint = time.monotonic()
-        self._cost = 0.0
+        self._last_checkpoint = self._paid_until = time.monotonic()
 
     def __enter__(self) -> Self:
         return self
@@ -157,48 +129,45 @@ class Pipeline:
     def tick(self) -> None:
         """Start a checkpoint if one is due. A source that falls silent should go on calling it."""
         self._raise_any_error()
-        if self._commit is not None and not self._commit.done():
-            due = False
-        else:
-            pause = max(_SHORTEST_PAUSE, _PAUSE_PER_COST * self._cost)
-            due = time.monotonic() >= self._last_checkpoint + pause
-        if due or sum(shard.unstored_rows for shard in self._changed) >= _MOST_UNSTORED_ROWS:
-            self._checkpoint()
+        if self._unstored_bytes() >= _MOST_UNSTORED:
+            self._commit.result()  # a slow store holds the stream back, rather than fill memory
+        if self._commit.done():
+            due = max(self._last_checkpoint + _SHORTEST_PAUSE, self._paid_until)
+            if time.monotonic() >= due or self._unstored_bytes() >= _MOST_UNSTORED:
+                self._checkpoint()
 
     def flush(self) -> None:
         """Store all that was fed, and wait until that is done."""
         self._checkpoint()
-        while self._steps:
-            self._steps.popleft().result()
-        if self._commit is not None:
-            self._commit.result()
+        self._commit.result()
         self._raise_any_error()
 
+    def _unstored_bytes(self) -> int:
+        return sum(shard.unstored_bytes for shard in self._changed)
+
     def _checkpoint(self) -> None:
-        if self._changed:
-            start = self._last_checkpoint = time.monotonic()
-            histories = {shard: self._guarded(shard.close_history) for shard in self._changed}
-            self._changed = {}
-            self._then(self._hand_over, histories, time.monotonic() - start)
+        if not self._changed:
+            return
+        start = self._last_checkpoint = time.monotonic()
+        histories = {shard: self._guarded(shard.close_history) for shard in self._changed}
+        self._changed = {}
+        taken = self._then(_take, histories, time.monotonic() - start)
+        self._commit = self._storer.submit(self._guarded, self._store, taken)
 
-    def _hand_over(self, histories: dict[Shard, Any], cost: float) -> None:
-        start = time.monotonic()
-        checkpoints = [shard.checkpoint(history) for shard, history in histories.items()]
-        cost += time.monotonic() - start
-        if self._commit is not None:
-            self._commit.result()  # a slow store holds the stream back, rather than fill memory
-        self._commit = self._storer.submit(self._guarded, self._store, checkpoints, cost)
-
-    def _store(self, checkpoints: list[Checkpoint], cost: float) -> None:
+    def _store(self, taken: Future[tuple[list[Checkpoint], float]]) -> None:
+        checkpoints, cost = taken.result()
         start = time.monotonic()
         for checkpoint in checkpoints:
             self._writer.commit(checkpoint)
-        self._cost = cost + time.monotonic() - start
+        cost += time.monotonic() - start
+        self._paid_until = max(self._paid_until, start - _MOST_CREDIT) + _PAUSE_PER_COST * cost
 
-    def _then(self, step: Callable[..., None], *arguments: Any) -> None:
+    def _then(self, step: Callable[..., Any], *arguments: Any) -> Future[Any]:
+        """Queue a step for the learning thread, and wait if that is too far behind."""
         self._steps.append(self._learner.submit(self._guarded, step, *arguments))
         while len(self._steps) > _STEPS_AHEAD:
             self._steps.popleft().result()
+        return self._steps[-1]
 
     def _guarded(self, step: Callable[..., Any], *arguments: Any) -> Any:
         """Run a step unless an earlier one failed, which left memory out of step with itself."""
@@ -206,9 +175,16 @@ class Pipeline:
         try:
             return step(*arguments)
         except BaseException as error:
-            self._error = error
+            self._error = self._error or error
             raise
 
     def _raise_any_error(self) -> None:
         if self._error is not None:
             raise self._error
+
+
+def _take(histories: dict[Shard, Any], cost: float) -> tuple[list[Checkpoint], float]:
+    """Each shard's checkpoint, and the seconds spent on them so far."""
+    start = time.monotonic()
+    checkpoints = [shard.checkpoint(history) for shard, history in histories.items()]
+    return checkpoints, cost + time.monotonic() - start

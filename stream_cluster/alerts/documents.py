@@ -14,8 +14,8 @@ Document = dict[str, Any]
 
 
 def alert(row: Mapping[Any, Any], features: FeatureSet) -> Document:
-    record = json.loads(row["record"])
-    source, position = record.pop("source"), record.pop("position")
+    record = json.loads(row["record"], strict=False, parse_int=float)
+    source, position = record.pop("source"), int(record.pop("position"))
     # What the record says and how many came before it, but not where it was read from.
     identity = json.dumps([row["ordinal"], record], sort_keys=True).encode()
     if "time" in record:

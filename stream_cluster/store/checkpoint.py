@@ -116,7 +116,7 @@ def _replace(
 
 
 def _incident_row(shard: str, incident: dict[str, Any]) -> dict[str, Any]:
-    entity = schema.key(incident["entity"])
+    entity = schema.storable(incident["entity"])
     return {**incident, "shard": shard, "entity": entity, "body": to_json(incident).decode()}
 
 
@@ -146,7 +146,7 @@ def _insert(connection: sa.Connection, table: sa.Table, shard: str, rows: pa.Tab
     marks = f"({','.join('?' * rows.num_columns)})"
     for start in range(0, len(rows), _ROWS_A_STATEMENT):
         some = rows.slice(start, _ROWS_A_STATEMENT)
-        values = zip(*(_values(name, some[name]) for name in some.column_names), strict=True)
+        values = zip(*map(_values, some.columns), strict=True)
         if connection.dialect.name == "sqlite":
             insert = f"INSERT INTO {target} VALUES {','.join([marks] * len(some))}"
             connection.exec_driver_sql(insert, tuple(chain.from_iterable(values)))
@@ -155,10 +155,7 @@ def _insert(connection: sa.Connection, table: sa.Table, shard: str, rows: pa.Tab
                 deque(map(copy.write_row, values), maxlen=0)
 
 
-def _values(name: str, column: pa.ChunkedArray) -> list[Any]:
-    """A column's values, with `schema.key` applied to all of them at once."""
+def _values(column: pa.ChunkedArray) -> list[Any]:
     if pa.types.is_string(column.type):
-        column = pc.replace_substring(column, "\0", "\ufffd")
-        if name == "caller":
-            column = pc.utf8_slice_codeunits(column, 0, schema.KEY_LENGTH)
+        column = pc.replace_substring(column, "\0", "\ufffd")  # as `schema.storable` does
     return list(column.to_pylist())

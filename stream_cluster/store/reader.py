@@ -74,6 +74,11 @@ class Snapshot:
         rows = self._rows(sa.select(schema.positions).filter_by(shard=shard))
         return {row["key"]: row["value"] for row in rows}
 
+    def positions_like(self, prefix: str) -> list[Any]:
+        """Every shard's positions whose keys start so."""
+        query = sa.select(schema.positions).where(schema.positions.c["key"].startswith(prefix))
+        return [row["value"] for row in self._rows(query)]
+
     def undelivered(self) -> dict[str, int]:
         """How many alerts and incidents wait for each sink."""
         sink = schema.outbox.c.sink
@@ -94,15 +99,26 @@ class Snapshot:
             query = query.where(sa.tuple_(row.time, row.seq) < wanted.after)
         if wanted.incident is not None:
             query = query.where(
-                (row.id if of_incidents else row.incident) == schema.key(wanted.incident)
+                (row.id if of_incidents else row.incident) == schema.storable(wanted.incident)
             )
         if wanted.caller is not None:
-            match = alert.caller == schema.key(wanted.caller)
+            match = alert.caller == schema.storable(wanted.caller)
             if of_incidents:  # their own, and those of ranges that they called
                 theirs = sa.select(alert.incident).where(match)
-                match = (row.entity == schema.key(wanted.caller)) | row.id.in_(theirs)
+                match = (row.entity == schema.storable(wanted.caller)) | row.id.in_(theirs)
             query = query.where(match)
         return self._rows(query)
+
+    def alert_sample(
+        self, start: float | None, end: float | None, most: int
+    ) -> tuple[int, Sequence[Row]]:
+        """How many alerts lie in [start, end), and up to `most` from all over it."""
+        alert = schema.alerts.c
+        within = [] if start is None or end is None else [alert.time >= start, alert.time < end]
+        count = self._rows(sa.select(sa.func.count(alert.seq).label("n")).where(*within))[0]["n"]
+        picked = sa.select(alert.seq).where(*within, alert.seq % max(-(-count // most), 1) == 0)
+        rows = sa.select(schema.alerts).where(alert.seq.in_(picked)).order_by(alert.seq)
+        return count, self._rows(rows.limit(most))
 
     def outbox(
         self, sink: str, shards: Sequence[str] | None, limit: int

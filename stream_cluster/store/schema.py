@@ -5,14 +5,13 @@ from typing import Any
 import sqlalchemy as sa
 
 FORMAT = 1
-KEY_LENGTH = 256
 
 metadata = sa.MetaData()
 
 
-def key(text: str) -> str:
-    """Text as it is looked up. PostgreSQL cannot hold a NUL, nor index long text."""
-    return text.encode(errors="replace").decode().replace("\0", "\ufffd")[:KEY_LENGTH]
+def storable(text: str) -> str:
+    """PostgreSQL cannot hold a NUL in text, and no database half a surrogate pair."""
+    return text.encode(errors="replace").decode().replace("\0", "\ufffd")
 
 
 def _column(name: str, kind: Any, **options: Any) -> sa.Column[Any]:
@@ -28,6 +27,7 @@ header = sa.Table(
     "stream_cluster",
     metadata,
     _column("format", sa.Integer),
+    _column("id", sa.Text),  # random: it names the store's consumer group
     _column("blueprint", sa.JSON),  # the settings that give the stored state its meaning
 )
 
@@ -75,7 +75,7 @@ alerts = sa.Table(
     _column("cluster", sa.BigInteger),
     _column("score", sa.Double),
     _column("threshold", sa.Double),
-    _column("record", sa.Text),  # JSON
+    _column("record", sa.Text),  # JSON, in which control characters may stand unescaped
     _column("evidence", sa.LargeBinary),  # seen, usual and deviation by feature, as doubles
     sa.Index("alerts_by_time", "time", "seq"),
     sa.Index("alerts_by_caller", "caller"),

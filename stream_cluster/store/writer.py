@@ -1,5 +1,6 @@
 """Writing. A writer holds the store, claims shards, and commits their checkpoints."""
 
+import secrets
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -19,6 +20,7 @@ from stream_cluster.store.checkpoint import Checkpoint, prune, write
 from stream_cluster.store.database import Database
 from stream_cluster.store.reader import Snapshot
 
+SOLE_SHARD = "files"  # of `replay`, and of a lone Kafka worker, which so goes on from a replay
 OWNERS = ("model", "history", "incidents")
 _WRITING, _CREATING = 0x5C01, 0x5C02  # PostgreSQL advisory locks
 
@@ -37,7 +39,7 @@ class Claim:
 
 
 class Writer:
-    """A context manager, safe to share between threads. It changes nothing before a `claim`.
+    """A context manager, safe to share between threads. Entering it changes nothing.
 
     A second writer is refused, unless both are `shared`, which needs PostgreSQL. New alerts and
     incidents are queued for each of `sinks`.
@@ -58,7 +60,7 @@ class Writer:
         self.features = FeatureSet.from_spec(blueprint["spec"])
         self.exists = False
         self._sinks, self._retention = sinks, retention
-        self._shared = shared and self._database.path is None
+        self.shared = shared and self._database.path is None
         self._claimed: frozenset[str] = frozenset()
         self._turn = threading.Lock()
 
@@ -96,7 +98,7 @@ class Writer:
     def _lock_server(self, held: ExitStack) -> bool:
         session = self._database.engine.connect().execution_options(isolation_level="AUTOCOMMIT")
         held.callback(session.invalidate)  # closing the connection releases the lock
-        lock = "pg_try_advisory_lock_shared" if self._shared else "pg_try_advisory_lock"
+        lock = "pg_try_advisory_lock_shared" if self.shared else "pg_try_advisory_lock"
         return bool(session.scalar(sa.text(f"SELECT {lock}({_WRITING}, hashtext(current_schema))")))
 
     @contextmanager
@@ -139,8 +141,15 @@ class Writer:
             if not self._check(connection):
                 schema.metadata.create_all(connection)
                 header = {"format": schema.FORMAT, "blueprint": self.blueprint}
-                connection.execute(sa.insert(schema.header), header)
+                connection.execute(sa.insert(schema.header).values(id=secrets.token_hex(4)), header)
         self.exists = True
+
+    def identity(self) -> str:
+        """What tells this store from any other. It creates the store if need be."""
+        if not self.exists:
+            self._create()
+        with self._transaction() as connection:
+            return str(connection.scalar(sa.select(schema.header.c.id)))
 
     def positions(self, shard: str) -> dict[str, Any]:
         if not self.exists:
@@ -182,7 +191,7 @@ class Writer:
         if not self.exists:
             return {}
         with self.snapshot() as snapshot:
-            entries = snapshot.outbox(sink, sorted(self._claimed) if self._shared else None, limit)
+            entries = snapshot.outbox(sink, sorted(self._claimed) if self.shared else None, limit)
         return {
             entry: {"type": "alert", **documents.alert(row, self.features)}
             if kind == "alerts"
