@@ -1,12 +1,13 @@
 """Every setting. A flag beats an environment variable, which beats the file."""
 
+import re
 import tomllib
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
 from stream_cluster import times
@@ -16,11 +17,19 @@ from stream_cluster.errors import UsageError
 from stream_cluster.records.feature_set import FeatureSet
 from stream_cluster.records.features import CallSettings, Feature
 from stream_cluster.records.layouts import InputSettings
+from stream_cluster.sources.kafka.settings import KafkaSettings
 
 MAX_K = 1000
+_CALL_K = 12  # calls shade into one another, so there is no natural number to find
 _CALL_HALF_LIFE = 7 * 86400.0  # long enough for weekends to stay normal
 
 Duration = Annotated[float, BeforeValidator(times.seconds)]
+
+
+def _token(given: object) -> str:
+    if not re.fullmatch(r"[!-~]{16,1024}", text := str(given).strip()):  # it goes in a header
+        raise ValueError("should be 16 to 1,024 ASCII characters, with no spaces")
+    return text
 
 
 class ModelSettings(BaseModel):
@@ -28,7 +37,7 @@ class ModelSettings(BaseModel):
 
     model_config = ConfigDict(extra="forbid")
 
-    k: Annotated[int, Field(ge=1, le=MAX_K)] | Literal["auto"] = "auto"
+    k: Annotated[int, Field(ge=1, le=MAX_K)] | Literal["auto"] | None = None
     max_micro_clusters: int = Field(2048, ge=16, le=1_000_000)
     scale: bool = True
     alert_rate: float = Field(0.001, gt=0, lt=0.5)
@@ -36,6 +45,14 @@ class ModelSettings(BaseModel):
     interval: Annotated[int, Field(le=10**9), BeforeValidator(times.seconds)] = 60
     refresh_every: int | None = Field(None, ge=1)
     seed: int = Field(0, ge=0, lt=2**32)
+
+
+class ServeSettings(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    host: str = Field("127.0.0.1", min_length=1)
+    port: int = Field(8000, ge=0, le=65535)
+    token: Annotated[SecretStr, BeforeValidator(_token)] | None = None
 
 
 class Settings(BaseSettings):
@@ -52,10 +69,16 @@ class Settings(BaseSettings):
     model: ModelSettings = ModelSettings()
     incidents: IncidentSettings = IncidentSettings()
     delivery: DeliverySettings = DeliverySettings()
+    serve: ServeSettings = ServeSettings()
+    kafka: KafkaSettings = KafkaSettings()
 
     @property
     def are_calls(self) -> bool:
         return self.records == "calls"
+
+    @property
+    def k(self) -> int | Literal["auto"]:
+        return self.model.k or (_CALL_K if self.are_calls else "auto")
 
     @cached_property
     def feature_set(self) -> FeatureSet:
@@ -90,17 +113,18 @@ def load(
     try:
         settings = Settings(**_merged(given, _given(flags or {})))
     except ValidationError as error:
-        raise UsageError(f"Wrong setting: {explain(error)}. See docs/configuration.md.") from None
+        wrong = explain(error.errors())
+        raise UsageError(f"Wrong setting: {wrong}. See docs/configuration.md.") from None
     if features is not None:
         settings.records = "table"
         settings.features = {name: settings.features.get(name, Feature()) for name in features}
     return settings
 
 
-def explain(error: ValidationError) -> str:
+def explain(errors: Sequence[Mapping[str, Any]]) -> str:
     """Each mistake by its key, without its value, which may be a secret."""
     problems: dict[str, str] = {}
-    for each in error.errors():
+    for each in errors:
         # Pydantic ends the path with a union's member, such as `literal['auto']`.
         path = [str(p) for p in each["loc"] if not str(p).startswith(("literal[", "constrained-"))]
         key = ".".join(path)

@@ -1,16 +1,20 @@
 """Each query's JSON as a table that fits in 80 columns."""
 
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Collection
+from itertools import accumulate
 from pathlib import PurePath
 from typing import Any
 
 from stream_cluster.cli import words
 from stream_cluster.cli.terminal import note, say, table, width
 from stream_cluster.cli.words import counted, number
+from stream_cluster.times import instant
 
 Document = dict[str, Any]
 
-_STRAYS_SHOWN = 6
+_CLUSTERS_SHOWN = 20
+_UNATTENDED = 60  # seconds; a running worker stores its position every few
 _CALL_COLUMNS: dict[str, tuple[str, Callable[[float], str]]] = {
     "duration": ("Talk", words.length),
     "answered": ("Answered", words.share),
@@ -36,6 +40,7 @@ def status(found: Document) -> None:
     for title, key in (f"Newest {noun}", "newest"), ("Last stored", "checkpointed"):
         if found[key]:
             rows.append((title, f"{words.second(found[key])} UTC"))
+    rows += [(f"Topic {feed['topic']}", _feed(feed)) for feed in found["feeds"]]
     table(["", "~"], rows)
     if len(found["shards"]) > 1:
         say("")
@@ -49,23 +54,33 @@ def status(found: Document) -> None:
         )  # fmt: skip
 
 
+def _feed(feed: Document) -> str:
+    remarks = [f"lag {feed['lag']:,}"]
+    if feed["silent"]:
+        remarks.append(f"SILENT: no message for {words.length(feed['quiet_seconds'])}")
+    if time.time() - instant(feed["checked"]) > _UNATTENDED:
+        remarks.append(f"not read since {words.second(feed['checked'])} UTC")
+    if feed["keyed_by_caller"] is False:
+        remarks.append("NOT KEYED BY CALLER, so caller history is split between shards")
+    return "; ".join(remarks)
+
+
 def _are_calls(cluster: Document) -> bool:
     return all(name in cluster["centroid"] for name in _CALL_COLUMNS)
 
 
-def clusters(found: Document, strays: int | None = _STRAYS_SHOWN) -> None:
-    """`strays` is how many of the clusters that are not established to list, or None for all."""
+def clusters(found: Document, every: bool = False) -> None:
+    """Of a long list, only the established clusters and the largest others, unless `every`."""
     listed = found["clusters"]
     if not listed:
         return say("There are no records in that span.")
     if calls := _are_calls(listed[0]):
         columns = _CALL_COLUMNS
     else:
-        names = list(listed[0]["centroid"])[: max(1, (width() - 42) // 11)]
-        columns = {name: (name[:12], number) for name in names}
+        columns = {name: (name, number) for name in _fitting(listed[0]["centroid"], width() - 46)}
     total = counted(found["n"], "call" if calls else "record")
     say(f"{counted(len(listed), 'cluster')} of {total}{words.span(found['from'], found['to'])}", "")
-    shown = listed if strays is None else listed[: sum(c["established"] for c in listed) + strays]
+    shown = [c for i, c in enumerate(listed) if every or c["established"] or i < _CLUSTERS_SHOWN]
     table(
         [">Id", ">Calls" if calls else ">Records", ">Share", "~Kind"]
         + [f">{title}" for title, _ in columns.values()],
@@ -83,6 +98,14 @@ def clusters(found: Document, strays: int | None = _STRAYS_SHOWN) -> None:
     if not calls and (hidden := len(listed[0]["centroid"]) - len(columns)):
         say(f"--json shows {counted(hidden, 'more feature')}.", style="dim")
     return None
+
+
+def _fitting(names: Collection[str], room: int) -> list[str]:
+    """As many columns as there is room for, and at least one."""
+    ends = accumulate(max(len(name), 8) + 2 for name in names)
+    return [
+        name for i, (name, end) in enumerate(zip(names, ends, strict=True)) if not i or end <= room
+    ]
 
 
 def _kind(cluster: Document) -> str:
@@ -195,14 +218,18 @@ def inspection(found: Document) -> None:
         )
     alike: dict[tuple[str, str], list[str]] = {}
     for file in found["files"]:
-        mapping = ", ".join(f"{role}={column}" for role, column in file["columns"].items())
+        mapping = ", ".join(
+            c if c == role else f"{role}={c}" for role, c in file["columns"].items()
+        )
         alike.setdefault((file["format"], mapping), []).append(file["name"])
     for (layout, mapping), names in alike.items():
         more = f" and {len(names) - 1:,} more" if len(names) > 1 else ""
         rows += [("Layout", f"{layout} ({PurePath(names[0]).name}{more})"), ("Columns", mapping)]
     table(["", "~"], rows)
     if sample := found["sample"]:
-        keys = [key for key in sample[0] if key not in ("source", "position")][: width() // 11]
+        keys = _fitting(
+            [key for key in sample[0] if key not in ("source", "position")], width() - 8
+        )
         say("")
         table(
             [key if key == "time" else f"~{key}" for key in keys],

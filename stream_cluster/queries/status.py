@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from stream_cluster.queries.feeds import feeds
 from stream_cluster.store.reader import Row, Snapshot
 from stream_cluster.times import rfc3339
 
@@ -33,6 +34,7 @@ def status(snapshot: Snapshot) -> dict[str, Any]:
         "checkpointed": rfc3339(max(checkpoints, default=None)),
         "undelivered": snapshot.undelivered(),
         "records": "calls" if snapshot.blueprint["spec"]["calls"] else "table",
+        "feeds": feeds(snapshot),
         "shards": shards,
     }
 

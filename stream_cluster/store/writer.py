@@ -87,8 +87,6 @@ class Writer:
             self._database.engine.dispose()
 
     def _lock_file(self, path: Path, held: ExitStack) -> bool:
-        if path.is_dir():
-            raise UsageError(f"The store {self.name} is a folder. Give --store a file's name.")
         try:
             held.enter_context(FileLock(f"{path}.lock", 0, mode=0o600, thread_local=False))
         except Timeout:

@@ -1,0 +1,1 @@
+"""The Kafka service: the one loop, fed from a topic, through rebalances and outages."""

@@ -1,0 +1,212 @@
+"""The client interface on kafka-python."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+from kafka import (
+    ConsumerRebalanceListener,
+    IsolationLevel,
+    KafkaAdminClient,
+    KafkaConsumer,
+    KafkaProducer,
+    OffsetAndMetadata,
+    TopicPartition,
+    errors,
+)
+from kafka.admin import OffsetSpec
+
+from stream_cluster.sources.kafka import client
+from stream_cluster.sources.kafka.client import KafkaFailure, Messages, OutOfStep, Topic
+from stream_cluster.sources.kafka.settings import KafkaSettings
+
+NAME = "kafka-python"
+_TIMEOUT_MS = int(client.TIMEOUT * 1000)
+
+# It logs every retry, and at DEBUG its whole configuration, password included.
+logging.getLogger("kafka").setLevel(logging.CRITICAL)
+
+
+def _config(settings: KafkaSettings) -> dict[str, Any]:
+    return {
+        "bootstrap_servers": settings.bootstrap_servers.split(","),
+        "client_id": "stream-cluster",
+        "bootstrap_timeout_ms": _TIMEOUT_MS,
+        "reconnect_backoff_max_ms": 2000,
+        "security_protocol": settings.security_protocol,
+        "sasl_mechanism": settings.sasl_mechanism,
+        "sasl_plain_username": settings.username,
+        "sasl_plain_password": settings.password and settings.password.get_secret_value(),
+        "ssl_cafile": settings.ca_file,
+        "ssl_certfile": settings.certificate_file,
+        "ssl_keyfile": settings.key_file,
+        "ssl_password": settings.key_password.get_secret_value() if settings.key_password else "",
+    }
+
+
+def _consumer(settings: KafkaSettings, **config: Any) -> KafkaConsumer:
+    with _explained(settings):
+        return KafkaConsumer(
+            **_config(settings),
+            **config,
+            enable_auto_commit=False,
+            allow_auto_create_topics=False,
+            metrics_enabled=False,
+            metadata_max_age_ms=client.METADATA_AGE_MS,
+        )
+
+
+@contextmanager
+def _explained(settings: KafkaSettings) -> Iterator[None]:
+    try:
+        yield
+    except (errors.OffsetOutOfRangeError, errors.LogTruncationError) as error:
+        raise OutOfStep from error
+    except (errors.KafkaError, OSError) as error:
+        raise KafkaFailure(settings, error) from error
+
+
+class Admin:
+    def __init__(self, settings: KafkaSettings) -> None:
+        self._settings = settings
+        with _explained(settings):
+            self._admin = KafkaAdminClient(**_config(settings), request_timeout_ms=_TIMEOUT_MS)
+
+    def describe(self, topic: str) -> Topic | None:
+        with _explained(self._settings):
+            (found,) = self._admin.describe_topics([topic])
+            if found["error_code"] == errors.UnknownTopicOrPartitionError.errno:
+                return None
+            if found["error_code"]:
+                raise errors.for_code(found["error_code"])(topic)
+        return Topic(str(found.get("topic_id") or "").replace("-", ""), len(found["partitions"]))
+
+    def offsets(self, topic: str, partitions: Sequence[int], *, end: bool) -> dict[int, int]:
+        which = OffsetSpec.LATEST if end else OffsetSpec.EARLIEST
+        wanted = {TopicPartition(topic, partition): which for partition in partitions}
+        with _explained(self._settings):
+            found = self._admin.list_partition_offsets(
+                wanted, IsolationLevel.READ_COMMITTED, _TIMEOUT_MS
+            )
+        return {where.partition: answer.offset for where, answer in found.items()}
+
+    def create(self, topic: str, partitions: int) -> None:
+        with _explained(self._settings), suppress(errors.TopicAlreadyExistsError):
+            self._admin.create_topics({topic: {"num_partitions": partitions}})
+
+    def close(self) -> None:
+        self._admin.close()
+
+
+class Fetcher:
+    def __init__(self, settings: KafkaSettings, offsets: Mapping[int, int]) -> None:
+        self._settings = settings
+        self._partitions = {number: TopicPartition(settings.topic, number) for number in offsets}
+        self._consumer = _consumer(
+            settings,
+            auto_offset_reset="none",
+            isolation_level="read_committed",
+            fetch_max_wait_ms=client.FETCH_WAIT_MS,
+            max_partition_fetch_bytes=client.PARTITION_FETCH_BYTES,
+        )
+        self._consumer.assign(list(self._partitions.values()))
+        for number, offset in offsets.items():
+            self._consumer.seek(self._partitions[number], offset)
+
+    def fetch(self, most: int, seconds: float) -> Messages:
+        partitions: list[int] = []
+        offsets: list[int] = []
+        keys: list[bytes | None] = []
+        values: list[bytes | None] = []
+        deadline = time.monotonic() + seconds
+        with _explained(self._settings):
+            while len(values) < most and (left := deadline - time.monotonic()) > 0:
+                polled = self._consumer.poll(left * 1000, min(most - len(values), 5000))
+                for where, records in polled.items():
+                    partitions += [where.partition] * len(records)
+                    offsets += map(attrgetter("offset"), records)
+                    keys += map(attrgetter("key"), records)
+                    values += map(attrgetter("value"), records)
+            reached = {n: self._consumer.position(p, 0) or 0 for n, p in self._partitions.items()}
+        places = np.array(partitions, np.int64), np.array(offsets, np.int64)
+        return Messages(*places, values, keys.__getitem__, reached)
+
+    def hold(self, partition: int, held: bool) -> None:
+        (self._consumer.pause if held else self._consumer.resume)(self._partitions[partition])
+
+    def close(self) -> None:
+        self._consumer.close(timeout_ms=1000)
+
+
+class Member(ConsumerRebalanceListener):
+    def __init__(
+        self,
+        settings: KafkaSettings,
+        group: str,
+        on_change: Callable[[frozenset[int] | None], None] | None,
+    ) -> None:
+        self._settings, self._on_change = settings, on_change
+        self._consumer = _consumer(
+            settings,
+            group_id=group,
+            session_timeout_ms=int(settings.session_timeout * 1000),
+            heartbeat_interval_ms=int(settings.session_timeout * 100),
+        )
+        if on_change:
+            self._consumer.subscribe([settings.topic], listener=self)
+
+    def on_partitions_assigned(self, assigned: Any) -> None:
+        assert self._on_change
+        self._consumer.pause(*assigned)
+        self._on_change(frozenset(where.partition for where in assigned))
+
+    def on_partitions_revoked(self, revoked: Any) -> None:
+        assert self._on_change
+        self._on_change(None)
+
+    def attend(self, seconds: float) -> None:
+        with _explained(self._settings):
+            self._consumer.poll(seconds * 1000)
+
+    def commit(self, offsets: Mapping[int, int]) -> None:
+        topic = self._settings.topic
+        marks = {TopicPartition(topic, n): OffsetAndMetadata(at) for n, at in offsets.items()}
+        with _explained(self._settings):
+            self._consumer.commit(marks, _TIMEOUT_MS)
+
+    def close(self) -> None:
+        with _explained(self._settings):
+            self._consumer.close(timeout_ms=_TIMEOUT_MS)
+
+
+class Producer:
+    def __init__(self, settings: KafkaSettings) -> None:
+        self._settings = settings
+        with _explained(settings):
+            self._producer = KafkaProducer(
+                **_config(settings),
+                enable_idempotence=True,
+                compression_type=None if settings.compression == "none" else settings.compression,
+                batch_size=1 << 18,
+                linger_ms=20,
+                max_block_ms=_TIMEOUT_MS,
+                request_timeout_ms=_TIMEOUT_MS,
+                delivery_timeout_ms=int(client.SEND_TIMEOUT * 1000),
+                allow_auto_create_topics=False,
+                metrics_enabled=False,
+            )
+
+    def send(self, topic: str, keys: Sequence[bytes | None], values: Sequence[bytes]) -> None:
+        with _explained(self._settings):
+            sent = [self._producer.send(topic, v, k) for k, v in zip(keys, values, strict=True)]
+            self._producer.flush(client.SEND_TIMEOUT)
+            for receipt in sent:  # flush only logs what failed
+                receipt.get(client.TIMEOUT)
+
+    def close(self) -> None:
+        with suppress(errors.KafkaError):  # what `send` did not report as sent may be dropped
+            self._producer.close(1)
