@@ -1,7 +1,6 @@
 """Files, folders and standard input as one stream of records in time order."""
 
 import os
-import re
 import time
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
@@ -19,6 +18,7 @@ from stream_cluster.records.fields import Field
 from stream_cluster.records.layouts import InputSettings
 from stream_cluster.sources.batch import REJECTS, Batch
 from stream_cluster.sources.reading.content import NotALog, open_content
+from stream_cluster.sources.reading.folders import list_files, master_folders, repeats_master
 from stream_cluster.sources.reading.ledger import Ledger, Log, Stretch
 from stream_cluster.sources.reading.recognise import Recogniser
 from stream_cluster.sources.reading.spool import ORIGIN, Spool
@@ -29,7 +29,6 @@ POSITION_BITS = 40  # a row's origin is the number of its reading, then its posi
 WORKERS = min(os.cpu_count() or 1, 4)
 QUIET = 3600  # seconds after which a file is taken to have no writer
 BAD_SHARE = 0.9  # a file with this share of bad rows is refused
-NEVER_A_LOG = re.compile(r"^\.|\.(db|sqlite3?|toml|md|lock)([-.]\w+)?$")
 
 
 @dataclass
@@ -69,6 +68,7 @@ class FileSource:
         self._recogniser = Recogniser(settings, fields, calls)
         self._ledger = Ledger(positions)
         self._taken: set[int] = set()  # the stretches that this run reads, by identity
+        self._batch = min(BATCH, 40 * BATCH // max(len(fields), 1))  # fewer rows, if wide
         self._no_records: pa.Table = None
 
     def __enter__(self) -> Self:
@@ -91,7 +91,7 @@ class FileSource:
         stored = np.array([reading.stretch.done for reading in self.readings], np.int64)
         seen = np.zeros_like(stored)
         for spool in (self._rejects, self._records):
-            for table in spool.batches(BATCH):
+            for table in spool.batches(self._batch):
                 which = table[ORIGIN].to_numpy() >> POSITION_BITS
                 counts = np.bincount(which, minlength=len(seen))
                 if (seen < stored).any():
@@ -144,8 +144,8 @@ class FileSource:
             self._no_records = schema.empty_table()
 
     def _jobs(self) -> Iterator[tuple[int, Job]]:
-        files = _list_files(self._paths)
-        masters = {Path(name).parent for name in files if Path(name).name.startswith("Master.csv")}
+        files = list_files(self._paths)
+        masters = master_folders(files)
         passed_over: list[NotALog] = []
         for name, in_folder in files.items():
             try:
@@ -154,7 +154,7 @@ class FileSource:
                     in_folder = False  # from here on it is a log, and its faults are refusals
                     if table is None:
                         self.notes.append(f"{content.name} has no complete row.")
-                    elif Path(name).parent in masters and _is_account_copy(table):
+                    elif repeats_master(Path(name), table.account, masters):
                         self.notes.append(
                             f"{content.name} was left out: it repeats rows of Master.csv."
                         )
@@ -201,30 +201,6 @@ class FileSource:
             self.readings.append(Reading(content.name, layout, table.mapping, log, stretch, whole))
             for job in table.jobs(table.body + stretch.start, table.body + stretch.end):
                 yield len(self.readings) - 1, job
-
-
-def _list_files(paths: Sequence[str]) -> dict[str, bool]:
-    """Each file, and whether it was only found in a folder."""
-    files: dict[str, bool] = {}
-    for path in paths:
-        if path == "-" or not Path(path).is_dir():
-            files[path] = False
-            continue
-        found = [
-            file
-            for file in sorted(Path(path).rglob("*"))
-            if file.is_file() and not any(map(NEVER_A_LOG.search, file.relative_to(path).parts))
-        ]
-        if not found:
-            raise Failure(f"The folder {path} has no files to read.")
-        files = {**files, **{str(file): files.get(str(file), True) for file in found}}
-    return files
-
-
-def _is_account_copy(table: Table) -> bool:
-    """Asterisk and FreeSWITCH write a call with an account code to `<code>.csv` as well."""
-    name = Path(table.content.name).name
-    return table.account not in ("", "Master") and name.startswith(f"{table.account}.csv")
 
 
 def _run(job: Job, index: int) -> tuple[pa.Table, pa.Table]:

@@ -179,13 +179,15 @@ def test_wrong_settings_are_named(tmp_path):
         (HEADER + "soon,1,2,3\n" * 20, r'20 of 20 rows.*line 2: time "soon"'),
         (HEADER.replace("\n", ",duration\n") + "2026-03-13,1,2,3,4\n", "two columns"),
         (HEADER + "x" * 2_000_000 + "\n", "longer than the limit"),
+        ("a," * 10_000, "limit of 10,000 columns"),
+        (bytes(range(256)), "not text"),
         (b"PK\x03\x04...", "save the sheet as CSV"),
         (b"PAR1...", "Parquet"),
         (b"\x1f\x8b\x08\0\0", "cannot be read"),
         (HEADER.encode("utf-16-le"), "input.encoding"),
         ('[{"start": 1},', "not valid JSON"),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_a_file_that_is_not_a_call_log_is_refused_with_the_cause(tmp_path, content, cause):
     with pytest.raises(Failure, match=cause):

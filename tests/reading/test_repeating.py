@@ -63,8 +63,10 @@ def test_a_log_caught_at_any_byte_counts_each_call_once_and_whole(tmp_path_facto
 
 
 def test_a_first_line_that_is_half_written(tmp_path):
-    for cut in (0, 1, 40, 170):
-        assert not read(save(tmp_path, MASTER[0][:cut]), positions={}).records
+    store = {}
+    for cut in (0, 1, 40, 170, len(MASTER[0]) - 19, len(MASTER[0]) - 1):
+        assert not read(save(tmp_path, MASTER[0][:cut]), positions=store).records
+    assert read(save(tmp_path, "".join(MASTER)), positions=store).calls == CALLS
 
 
 def test_a_last_line_with_no_end_counts_once_nobody_is_writing(tmp_path):
@@ -117,6 +119,13 @@ def test_per_account_copies_of_master_are_left_out(tmp_path):
         assert result.calls == CALLS
         assert "sales.csv was left out" in result.notes[0]
     assert len(read(sales).records) == 20
+
+
+def test_asterisks_second_log_of_the_same_calls_is_left_out(tmp_path):
+    for folder, case in ("cdr-csv", "asterisk-18.csv"), ("cdr-custom", "asterisk-custom.csv"):
+        (tmp_path / folder).mkdir()
+        save(tmp_path / folder, (CASES / case).read_bytes(), "Master.csv")
+    assert read(tmp_path).calls == read(tmp_path / "cdr-custom").calls == CALLS
 
 
 def test_a_report_that_grows_at_the_top(tmp_path, small_batches):

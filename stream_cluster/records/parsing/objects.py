@@ -2,6 +2,8 @@
 
 import json
 from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +13,7 @@ import pyarrow.json
 from stream_cluster.records.parsing import values
 
 Wanted = Callable[[Sequence[str]], list[str]]  # picks the keys to read from those there are
-MAX_KEYS = 10_000
+MAX_COLUMNS = 10_000
 TYPES = {str: pa.string(), bool: pa.bool_(), int: pa.float64(), float: pa.float64()}
 
 
@@ -40,16 +42,21 @@ def regular(data: bytes, lines: int, wanted: Wanted) -> dict[str, pa.Array] | No
     return None if any((abs(column) >= 2**53).any() for column in numbers) else cells  # inexact
 
 
-def irregular(lines: pa.Array, wanted: Wanted) -> tuple[dict[str, pa.Array], pa.Array]:
-    """Cells as text from any lines, and a fault for each line that is not an object."""
+@cache
+def _database() -> Any:
     import duckdb  # only here, as it is slow to load and most input is regular
 
+    return duckdb.connect(config={"threads": 1})
+
+
+def irregular(lines: pa.Array, wanted: Wanted) -> tuple[dict[str, pa.Array], pa.Array]:
+    """Cells as text from any lines, and a fault for each line that is not an object."""
     braced = values.matches(lines, r"^\s*\{")
-    with duckdb.connect(config={"threads": 1}) as db:
+    with _database().cursor() as db:
         db.register("lines", pa.table({"line": values.only(lines, braced)}))
         query = "SELECT json_keys(try_cast(line AS JSON)) FROM lines"
         keys = db.sql(query).to_arrow_table()[0].combine_chunks()
-        valid = values.mask(pc.less_equal(pc.list_value_length(keys), MAX_KEYS))
+        valid = values.mask(pc.less_equal(pc.list_value_length(keys), MAX_COLUMNS))
         names = wanted(pc.list_flatten(keys.filter(valid)).unique().to_pylist())
         pointers = ["/" + name.replace("~", "~0").replace("/", "~1") for name in names]
         db.register("lines", pa.table({"line": values.only(lines, valid)}))

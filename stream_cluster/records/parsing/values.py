@@ -194,7 +194,7 @@ def words(cells: pa.Array, meanings: Mapping[str, float]) -> Floats:
     known, table = pa.array(list(meanings), pa.string()), pa.array(list(meanings.values()))
 
     def read(distinct: pa.Array) -> Floats:
-        keys = pc.replace_substring_regex(tidy(distinct), r"\.0+$|[^\pL\pN]", "")
+        keys = pc.replace_substring_regex(tidy(distinct), r"\.0+$|[[:punct:][:space:]]", "")
         return floats(table.take(pc.index_in(keys, known)))
 
     return per_distinct(cells, read)

@@ -137,5 +137,7 @@ class Ledger:
 
 def _overlap(log: Log, new: Log, calls: bool) -> bool:
     """Equal rows are one call, but in other tables a row or two may be equal by chance."""
+    if calls:
+        return log.first == new.first or log.last == new.last
     pairs = zip(RUNGS, log.rungs, new.rungs, strict=False)
-    return calls or any(rung >= SAME_TABLE and a == b for rung, a, b in pairs)
+    return any(rung >= SAME_TABLE and a == b for rung, a, b in pairs)

@@ -1,5 +1,6 @@
 """Find what kind of table a file is, its layout, and where its rows start."""
 
+import codecs
 import json
 import re
 from collections import Counter
@@ -12,6 +13,7 @@ from stream_cluster.errors import Failure
 from stream_cluster.records.fields import Field
 from stream_cluster.records.layouts import InputSettings, Layout, find
 from stream_cluster.records.parsing import RowParser
+from stream_cluster.records.parsing.objects import MAX_COLUMNS
 from stream_cluster.sources.reading.cells import Splitter, split_line
 from stream_cluster.sources.reading.content import Content, NotALog, normalise
 from stream_cluster.sources.reading.tables import (
@@ -23,6 +25,7 @@ from stream_cluster.sources.reading.tables import (
 )
 
 SEARCHED_LINES = 100
+VOTES = 5  # rows that choose the layout of a file with no header
 OTHER_FILES = {
     b"PK\x03\x04": "is a zip archive or a workbook. Unpack it, or save the sheet as CSV.",
     b"\xd0\xcf\x11\xe0": "is a workbook. Save the sheet as CSV.",
@@ -45,14 +48,16 @@ class Recogniser:
         sample = next(content.blocks(0, content.size, SAMPLE), b"")
         raw = sample.splitlines(keepends=True)[:SEARCHED_LINES]
         lines = [normalise(line, content.name).decode().strip("\n") for line in raw]
-        if not "".join(lines).strip():
+        if len(sample) == content.size and not sample.removeprefix(codecs.BOM_UTF8).strip():
             return None
-        if sample.count(b"\0") > len(sample) // 4:
+        if sample.count(0) + 20 * sum(map(sample.count, range(1, 8))) > len(sample) // 4:
             raise NotALog(
                 f"{content.name} is not text in UTF-8. If it is text, set input.encoding."
             )
         if keys := _json_keys(lines):
             return Lines(content, *self._by_name(content, keys))
+        if any(line.count(self._marks(line)[0]) >= MAX_COLUMNS for line in lines):
+            raise NotALog(f"{content.name} has more than the limit of {MAX_COLUMNS:,} columns.")
         if table := self._delimited(content, lines, [len(line) for line in raw]):
             return table
         if (
@@ -64,7 +69,11 @@ class Recogniser:
         headers = [split_line(line, mark) for line in lines[:10] for mark in self._marks(line)]
         parser = self._parser(self.layouts[-1])
         raise self._wrong_columns(
-            content, max(headers, key=lambda h: (len(parser.mapping(h)), sum(map(_is_name, h))))
+            content,
+            max(
+                headers,
+                key=lambda h: (-len(parser.missing(parser.mapping(h))), sum(map(_is_name, h))),
+            ),
         )
 
     def _parser(self, layout: Layout) -> RowParser:
@@ -100,6 +109,8 @@ class Recogniser:
         first_rows: dict[int, list[str]] = {}
         unknown_header = False
         for at, line in enumerate(lines):
+            if votes.total() >= VOTES:
+                break
             for mark in self._marks(line):
                 cells = split_line(line, mark)
                 if not votes and (found := self._match(content, cells)):

@@ -3,6 +3,7 @@
 import mmap
 import tempfile
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,7 +35,8 @@ class Spool:
         self._schema: pa.Schema = None
 
     def close(self) -> None:
-        self._file.close()
+        with suppress(OSError):  # a full disk, which `add` has reported
+            self._file.close()
 
     @staticmethod
     def prepare(table: pa.Table) -> pa.Table:

@@ -14,9 +14,16 @@ from stream_cluster.errors import Failure
 from stream_cluster.records.parsing import MAX_LINE, RowParser, Rows, objects, rejects, values
 from stream_cluster.records.parsing.spelling import settle
 from stream_cluster.sources.reading.cells import Splitter, split_line
-from stream_cluster.sources.reading.content import Content, count_lines, normalise, split_lines
+from stream_cluster.sources.reading.content import (
+    BLOCK,
+    Content,
+    count_lines,
+    normalise,
+    split_lines,
+)
 
 Job = Callable[[], tuple[pa.Table, pa.Table]]  # gives records and rejects; safe on any thread
+MOST_ROWS = 400_000  # in one job
 SAMPLE = 1 << 16
 NOT_A_ROW = r'^[\s\x00\x1a",;|]*$|^```|^//|^"?sep='
 LIKE_A_TIME = re.compile(r"\d:\d\d|\d{9}")
@@ -46,7 +53,9 @@ class Table:
     def jobs(self, start: int, end: int) -> Iterator[Job]:
         raise NotImplementedError
 
-    def settle(self, semicolons: bool = False) -> None:
+    def settle(self) -> None:
+        """Decide, from the rows, the order of dates and the decimal mark."""
+        semicolons = isinstance(self, Delimited) and self.splitter.delimiter == ";"
         self.parser.settings = settle(self.content.name, self.parser, self.samples(), semicolons)
 
 
@@ -56,7 +65,7 @@ class Parquet(Table):
 
     def jobs(self, start: int, end: int) -> Iterator[Job]:
         first = 1
-        for cells in self._cells(200_000):
+        for cells in self._cells(min(MOST_ROWS, BLOCK // 8 // len(self.mapping))):
             count = len(next(iter(cells.values())))
             yield partial(self._parse, Rows(cells, np.arange(first, first + count)))
             first += count
@@ -102,11 +111,18 @@ class Lines(Table):
     def is_whole(self, line: str, previous: str, settled: bool) -> bool:
         return line.rstrip().endswith("}") and line.count("{") <= line.count("}")
 
-    def ends(self, end: int) -> tuple[bytes, bytes]:
-        top = self.content.read(self.body, min(self.body + SAMPLE, end)).splitlines()
-        bottom = self.content.read(max(end - SAMPLE, self.body), end).splitlines()[::-1]
-        first, last = (next(filter(_has_time, lines), lines[0]) for lines in (top, bottom))
-        return first, last
+    def ends(self, end: int) -> tuple[bytes, bytes] | None:
+        top = self.content.read(self.body, min(self.body + SAMPLE, end)).decode(errors="replace")
+        bottom = self.content.read(max(end - SAMPLE, self.body), end).decode(errors="replace")
+        rows = (row for row in top.splitlines() if not re.search(self.not_a_row, row))
+        first = next((row for row in rows if re.search(r"\d", row)), "")
+        last = next(filter(LIKE_A_TIME.search, reversed(bottom.splitlines())), first)
+        return (first.encode(), last.encode()) if first else None
+
+    @property
+    def not_a_row(self) -> str:
+        skip = self.parser.layout.skip
+        return f"{NOT_A_ROW}|{skip.pattern}" if skip else NOT_A_ROW
 
     def finished(self, settled: bool) -> int:
         size = self.content.size
@@ -139,8 +155,8 @@ class Lines(Table):
             quote = OPEN_QUOTE.search(block, max(len(block) - 4096, 0)) if raw else None
             cut = block.rfind(b"\n", 0, quote.start() + 1) + 1 if quote else len(block)
             block, carried = block[:cut], block[cut:]
-            if count := count_lines(block):
-                yield partial(self._parse, block, first, count)
+            for part, count in _in_parts(block):
+                yield partial(self._parse, part, first, count)
                 first += count
 
     def _parse(self, block: bytes, first: int, count: int) -> tuple[pa.Table, pa.Table]:
@@ -153,16 +169,21 @@ class Lines(Table):
         if not bad.any():
             return records, rejects(rows.positions[bad], reasons, reasons)
         text = (split_lines(block) if lines is None else lines).filter(bad)
-        skip = self.parser.layout.skip
         headings = pa.array(self.headings, pa.string())
-        ignored = values.matches(
-            text, f"{NOT_A_ROW}|{skip.pattern}" if skip else NOT_A_ROW
-        ) | values.mask(pc.is_in(pc.utf8_trim_whitespace(text), headings))
+        ignored = values.matches(text, self.not_a_row) | values.mask(
+            pc.is_in(pc.utf8_trim_whitespace(text), headings)
+        )
         return records, rejects(rows.positions[bad], reasons, text).filter(~ignored)
 
 
-def _has_time(line: bytes) -> bool:
-    return bool(LIKE_A_TIME.search(line.decode(errors="replace")))
+def _in_parts(block: bytes) -> Iterator[tuple[bytes, int]]:
+    """The block and its count of lines, halved until very short lines cannot fill memory."""
+    count = count_lines(block)
+    if count > MOST_ROWS:
+        middle = values.joined(split_lines(block)[: count // 2]).size
+        yield from chain(_in_parts(block[:middle]), _in_parts(block[middle:]))
+    elif count:
+        yield block, count
 
 
 @dataclass(kw_only=True)
@@ -172,14 +193,13 @@ class Delimited(Lines):
     def split(self, block: bytes, first: int, count: int) -> tuple[Rows, pa.Array | None]:
         return self.splitter.split(block, first, count)
 
-    def settle(self, semicolons: bool = False) -> None:
-        super().settle(self.splitter.delimiter == ";")
-
     def is_whole(self, line: str, previous: str, settled: bool) -> bool:
         cells = split_line(line, self.splitter.delimiter)
         usual = min(len(split_line(previous, self.splitter.delimiter)), self.splitter.most)
         if len(cells) < max(usual, self.splitter.fewest) or line.count('"') % 2:
             return False
+        if not settled and self.ends(self.content.size) == (line.encode(),) * 2:
+            return False  # a log is known by its first row, which therefore must not change
         last = len(cells) - 1
         if settled or last not in self.splitter.columns.values() or line.endswith('"'):
             return True
