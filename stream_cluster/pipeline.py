@@ -6,8 +6,11 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Self
 
+import numpy as np
+import pyarrow as pa
+
 from stream_cluster.alerts.incidents import Incidents
-from stream_cluster.core.summariser import Summariser
+from stream_cluster.core.summariser import Scores, Summariser
 from stream_cluster.records.encoder import Encoded, Encoder
 from stream_cluster.settings import Settings
 from stream_cluster.sources.batch import Batch
@@ -59,15 +62,21 @@ class Shard:
             return
         timed = "time" in records.column_names
         scores = self.model.process(encoded.X, records["time"].to_numpy() if timed else None)
-        incident_ids, changed = self.incidents.update(records, encoded, scores)
-        unstored.incidents |= {each["id"]: {**each, "timed": timed} for each in changed}
         if scores.alert.any():
-            evidence = encoded.evidence(scores)
-            alerts = alert_rows(records, scores, evidence, incident_ids, self._summarised)
-            unstored.alerts.append(alerts)
-            self.unstored_bytes += alerts.nbytes
+            self._report(records, encoded, scores, self._summarised + np.flatnonzero(scores.alert))
         unstored.summarised += len(records)
         self._summarised += len(records)
+
+    def _report(
+        self, records: pa.Table, encoded: Encoded, scores: Scores, ordinals: np.ndarray
+    ) -> None:
+        """Make alerts and incidents of the flagged records, at `ordinals` in the shard."""
+        incident_ids, changed = self.incidents.update(records, encoded, scores, ordinals)
+        timed = "time" in records.column_names
+        self._unstored.incidents |= {each["id"]: {**each, "timed": timed} for each in changed}
+        alerts = alert_rows(records, scores, encoded.evidence(scores), incident_ids, ordinals)
+        self._unstored.alerts.append(alerts)
+        self.unstored_bytes += alerts.nbytes
 
     def checkpoint(self, history: tuple[Mapping[str, bytes | None], dict[str, Any]]) -> Checkpoint:
         """Hand over all that changed. If it is not committed, the shard must be claimed afresh."""
@@ -89,7 +98,7 @@ def _model(settings: Settings, parts: Mapping[str, bytes]) -> Summariser:
         model = Summariser.from_parts(parts)
     else:
         model = Summariser(**options, units=features.units, feature_weights=features.weights)
-    model.reconfigure(k=settings.model.k, alert_rate=settings.model.alert_rate)
+    model.reconfigure(k=settings.k, alert_rate=settings.model.alert_rate)
     return model
 
 

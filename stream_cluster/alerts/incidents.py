@@ -44,28 +44,27 @@ class Incidents:
         self._allowed = _patterns(settings) if features.calls else {}
         self._cases: NDArray[Any] = np.zeros(0, _CASE)  # in order of key
         self._reasons: dict[str, list[dict[str, Any]]] = {}  # of open incidents, by id
-        self._alerts = self._untimed = 0
+        self._alerts = 0
         self._changed = False
         if _PART in parts:
             header, _, cases = parts[_PART].partition(b"\n")
             match json.loads(header):
-                case [version, int(alerts), int(untimed), dict(reasons)] if version == _VERSION:
-                    self._alerts, self._untimed, self._reasons = alerts, untimed, reasons
+                case [version, int(alerts), dict(reasons)] if version == _VERSION:
+                    self._alerts, self._reasons = alerts, reasons
                 case _:
                     raise ValueError("The incidents are damaged, or were saved by a newer version.")
             self._cases = np.frombuffer(cases, _CASE).copy()
 
     def update(
-        self, records: pa.Table, encoded: Encoded, scores: "Scores"
+        self, records: pa.Table, encoded: Encoded, scores: "Scores", ordinals: NDArray[np.int64]
     ) -> tuple[pa.Array, list[dict[str, Any]]]:
-        """The case id of each flagged record (null if allowed), and the incidents that changed."""
+        """The case id of each flagged record (null if allowed), and the incidents that changed.
+
+        `ordinals` are the flagged records' places in the stream, which stand in for missing times.
+        """
         rows = np.flatnonzero(scores.alert)
-        if "time" in records.schema.names:
-            times = records["time"].take(rows).to_numpy()
-        else:
-            times = (self._untimed + rows).astype(float)
-            self._untimed += len(records)
-            self._changed = True
+        timed = "time" in records.schema.names
+        times = records["time"].take(rows).to_numpy() if timed else ordinals.astype(float)
         watched = ~self._is_allowed(records, rows, times)
         ids = np.zeros(len(rows), np.uint64)
         changed = []
@@ -87,7 +86,7 @@ class Incidents:
         if not self._changed:
             return {}
         self._changed = False
-        header = json.dumps([_VERSION, self._alerts, self._untimed, self._reasons], sort_keys=True)
+        header = json.dumps([_VERSION, self._alerts, self._reasons], sort_keys=True)
         return {_PART: header.encode() + b"\n" + self._cases.tobytes()}
 
     def _is_allowed(self, records: pa.Table, rows: NDArray[Any], times: NDArray[Any]) -> Any:

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -69,7 +69,24 @@ class Encoder:
         """Whether each record's caller is in this history."""
         if self._history is None:
             return np.zeros(len(records), np.bool_)
-        return self._history.find(numbers.read(records["caller"], self._plan)[0]) >= 0
+        return self._history.find(self.callers(records)) >= 0
+
+    def callers(self, records: pa.Table) -> NDArray[np.uint64]:
+        """The key of each call's caller, however the number is spelt."""
+        return numbers.read(records["caller"], self._plan)[0]
+
+    def keep_share(self, place: int, count: int) -> None:
+        """Keep one of `count` shares of the state, which are split by caller."""
+        if place:
+            self._filled.clear()
+        if self._history:
+            self._history.keep_share(place, count)
+
+    def gather(self, shares: Sequence["Encoder"]) -> None:
+        """Become the whole that these are the shares of."""
+        self._filled = sum((share._filled for share in shares), Counter[str]())
+        if self._history:
+            self._history.gather(share._history for share in shares if share._history)
 
     def changed_parts(self) -> dict[str, bytes | None]:
         parts = self._history.changed_parts() if self._history else {}

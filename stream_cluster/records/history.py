@@ -6,7 +6,7 @@ adds the calls themselves to a journal, and the table is written only once the j
 
 import struct
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from stream_cluster.records import history_kernels as kernels
+from stream_cluster.records import history_shares as shares
 from stream_cluster.records import history_table as table
 from stream_cluster.records import measures, numbers
 from stream_cluster.records.history_table import CALL, ENTITY, STREAM
@@ -48,9 +49,8 @@ class History:
         if self._saved:
             self._load(parts)
             if (cap, home) != self._stream[["cap", "home"]][0].item():
-                self._stream["home"] = home
-                self._keep(self._most_recent(cap), cap)
-                self._table_due = True
+                self._stream["cap"], self._stream["home"] = cap, home
+                self._become(self._stream, self._used)
 
     def observe(self, calls: NDArray[Any]) -> Observed:
         self._journalled += len(calls)
@@ -78,6 +78,13 @@ class History:
         found = np.empty(len(keys), np.int64)
         table.find_all(self._rows, self._index, keys, found)
         return found
+
+    def keep_share(self, place: int, count: int) -> None:
+        self._become(*shares.share((self._stream, self._used), place, count))
+
+    def gather(self, histories: Iterable["History"]) -> None:
+        """Become the whole that `histories` are the shares of."""
+        self._become(*shares.gathered((each._stream, each._used) for each in histories))
 
     def status(self) -> dict[str, int]:
         stream = self._stream[0]
@@ -130,8 +137,12 @@ class History:
         self._stream["rows"] = len(rows)
         table.link(self._rows, self._index, 0, len(rows))
 
-    def _most_recent(self, count: int) -> NDArray[Any]:
-        return self._used[np.sort(np.argsort(self._used["last"], kind="stable")[-count:])]
+    def _become(self, stream: NDArray[Any], rows: NDArray[Any]) -> None:
+        """Hold the most recent of `rows` that fit the cap, and save them all next time."""
+        self._stream, cap = stream, int(stream["cap"][0])
+        stream["evicted"] += max(len(rows) - cap, 0)
+        self._keep(rows[np.sort(np.argsort(rows["last"], kind="stable")[-cap:])], cap)
+        self._table_due = True
 
     def _load(self, parts: Mapping[str, bytes]) -> None:
         self._stream = _unpack(parts.get(_STREAM, b"")).view(STREAM).copy()

@@ -15,16 +15,20 @@ if TYPE_CHECKING:
 
 
 def alert_rows(
-    records: pa.Table, scores: "Scores", evidence: np.ndarray, incidents: pa.Array, before: int
+    records: pa.Table,
+    scores: "Scores",
+    evidence: np.ndarray,
+    incidents: pa.Array,
+    ordinals: np.ndarray,
 ) -> pa.Table:
-    """`before` is how many records the shard had summarised before these."""
+    """`ordinals` say how many records the shard had summarised before each flagged one."""
     flagged = np.flatnonzero(scores.alert)
     records, count, has = records.take(flagged), len(flagged), records.column_names
     evidence = np.ascontiguousarray(evidence, "<f8")
     blob = pa.binary(evidence[0].nbytes)
     return pa.table(
         {
-            "ordinal": before + flagged,
+            "ordinal": ordinals,
             "time": records["time"] if "time" in has else np.zeros(count),
             "caller": (records["caller"] if "caller" in has else pa.nulls(count)).cast(pa.string()),
             "incident": incidents,

@@ -32,9 +32,9 @@ def gather(calls, table, scores, cuts=(), **options):
     for start, stop in zip([0, *cuts], [*cuts, len(table)], strict=True):
         incidents = Incidents(IncidentSettings(**options), calls.features, parts)
         encoded = encoder.encode(table[start:stop])
-        some, changed = incidents.update(
-            table[start:stop], encoded, scored(encoded, scores[start:stop])
-        )
+        own = scored(encoded, scores[start:stop])
+        ordinals = start + np.flatnonzero(own.alert)
+        some, changed = incidents.update(table[start:stop], encoded, own, ordinals)
         ids += some.to_pylist()
         found |= {incident["id"]: incident for incident in changed}
         parts |= incidents.changed_parts()
@@ -127,12 +127,12 @@ def test_a_flood_of_callers_neither_grows_the_state_nor_ends_an_incident(calls):
     table = calls.table(calls.START + np.arange(100_000) / 100, callers, "s")
     encoded = calls.encoder().encode(table)
     incidents = Incidents(IncidentSettings(), calls.features, {})
-    _, changed = incidents.update(table, encoded, scored(encoded, SEVERE))
+    _, changed = incidents.update(table, encoded, scored(encoded, SEVERE), np.arange(100_000))
     assert [incident["count"] for incident in changed if incident["entity"] == "victim"] == [3]
     assert len(incidents.changed_parts()["incidents"]) < 2_000_000
 
 
-@pytest.mark.parametrize("part", [b"", b"[2, 0, 0, {}]\n", b"[1, 0, 0, {}]\nxyz"])
+@pytest.mark.parametrize("part", [b"", b"[2, 0, {}]\n", b"[1, 0, {}]\nxyz"])
 def test_damaged_state_is_refused(calls, part):
     with pytest.raises(ValueError):
         Incidents(IncidentSettings(), calls.features, {"incidents": part})
