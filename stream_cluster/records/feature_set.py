@@ -23,6 +23,7 @@ CALL_FEATURES = {
     "international": Feature(type="binary"),
     "hour": Feature(type="cyclic", period="day", unit=2.0),
     **{measure.name: Feature(unit=0.25) for measure in measures.MEASURES},
+    "new_countries": Feature(unit=0.25, weight=2),  # the rarest excess among honest callers
     # An attack on a caller shows in several columns, and one on a range has only this.
     "range_activity": Feature(unit=0.25, weight=1.5),
 }

@@ -86,8 +86,8 @@ def observe(streams: Any, rows: Any, index: Any, countries: Any, calls: Any, out
                 if inbound and origin:  # numbers abroad come and go by the block
                     out.blamed[i] = key
             elif over and entity.now[LONG, NEW_NUMBERS] >= _SHARED:
-                if _measure(stream, entity, side, amounts, out, i) > worst:
-                    out.blamed[i] = key
+                surprise = _measure(stream, entity, side, amounts, out, i)
+                out.blamed[i] = key if surprise > worst else out.blamed[i]
         if call.cost > 0 and worst == 0:  # an attack must not teach that dear calls are normal
             stream.priced += 1
             step = max(1 / np.sqrt(stream.priced), 0.01)
