@@ -53,8 +53,7 @@ def clusters(
 
     options = parse(ClusterOptions, last=last, start=start, end=end, k=k)
     with opened(config, store) as queries:
-        view = views.clusters if k is None else partial(views.clusters, strays=None)
-        answer(queries.clusters(options), json, view)
+        answer(queries.clusters(options), json, partial(views.clusters, every=k is not None))
 
 
 @app.command(rich_help_panel=o.ASKING)

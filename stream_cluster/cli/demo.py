@@ -98,4 +98,4 @@ def _show(found: dict[str, Any], store: str) -> None:
                 for each in sorted(attacks, key=lambda each: each["first"])
             ),
         )
-    say("", f"Look further:  stream-cluster incidents --store {store}")
+    say("", f"See it in a browser:  stream-cluster serve --store {store}")

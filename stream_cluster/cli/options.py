@@ -53,7 +53,7 @@ From = Annotated[
     str | None, _text("--from", "TIME", "The span's start, such as 2026-03-13T22:00Z.")
 ]
 To = Annotated[str | None, _text("--to", "TIME", "The span's end, which is excluded.")]
-K = Annotated[int | None, _text("--k", "N", "How many clusters. By default it is chosen.")]
+K = Annotated[int | None, _text("--k", "N", "How many clusters. By default model.k.")]
 Limit = Annotated[
     int | None, Option("--limit", metavar="N", help="Rows a page.", show_default="20; JSON 100")
 ]

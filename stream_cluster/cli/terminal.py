@@ -99,9 +99,9 @@ def progress(doing: str) -> Iterator[Callable[[int, int | None], None]]:
 
     console = _console(stderr=True)
     with bar.Progress(
-        doing,
+        "{task.description}",
         bar.BarColumn(),
-        "{task.completed:,} rows",
+        bar.TaskProgressColumn("{task.completed:,} rows"),
         bar.TaskProgressColumn(),
         bar.TimeRemainingColumn(),
         console=console,
@@ -110,8 +110,8 @@ def progress(doing: str) -> Iterator[Callable[[int, int | None], None]]:
         redirect_stdout=False,
         disable=not console.is_terminal,
     ) as shown:
-        task = shown.add_task(doing, total=None)
-        yield lambda rows, total: shown.update(task, advance=rows, total=total)
+        task = shown.add_task("Reading", total=None)
+        yield lambda rows, total: shown.update(task, description=doing, advance=rows, total=total)
 
 
 @contextmanager

@@ -162,7 +162,7 @@ def alerts(page: Document) -> None:
         columns[">Talk"] = lambda alert: words.length(alert["record"]["duration"])
     else:
         columns["Record"] = _where
-    columns[">Score"] = lambda alert: number(round(alert["score"], 1))
+    columns[">Score"] = lambda alert: words.fixed(alert["score"], 1)
     columns[">Cluster"] = lambda alert: alert["cluster"]
     _page(page, "alerts", columns)
 
@@ -177,7 +177,7 @@ def incidents(page: Document) -> None:
         "First (UTC)": lambda each: words.minute(each["first"]),
         ">Over": lambda each: words.between(each["first"], each["last"]),
         ">Alerts": lambda each: f"{each['count']:,}",
-        ">Spend": lambda each: number(each["spend"] and round(each["spend"], 2)),
+        ">Spend": lambda each: words.fixed(each["spend"], 2),
         "Id": lambda each: each["id"],
     }
     if not any(each["spend"] for each in page["items"]):

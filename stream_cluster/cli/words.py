@@ -17,6 +17,10 @@ def number(value: Any) -> str:
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
 
 
+def fixed(value: float | None, places: int) -> str:
+    return f"{value:,.{places}f}" if value is not None and value < 1e9 else number(value)
+
+
 def short(text: str, length: int) -> str:
     return text if len(text) <= length else f"{text[: length - 3]}..."
 

@@ -41,7 +41,7 @@ class Model:
 
     def changes(self, options: ChangeOptions) -> Changes:
         versus = None if options.versus_from is None else (options.versus_from, options.versus_to)
-        last = _DAY if options.is_everything else options.last
+        last = options.last or (_DAY if options.start is None else None)
         with _answerable():
             return self.summariser.changes(options.k, options.start, options.end, last, versus)
 

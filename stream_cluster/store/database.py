@@ -42,6 +42,8 @@ class Database:
         if url.get_backend_name() == "sqlite":
             self.name = url.database or ""
             self.path = Path(self.name).expanduser().resolve()
+            if self.path.is_dir():
+                raise UsageError(f"The store {self.name} is a folder. Give --store a file's name.")
             self.engine = _sqlite(self.path, writing)
         else:
             self.name = url.set(query={}).render_as_string(hide_password=True)

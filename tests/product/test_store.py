@@ -2,6 +2,7 @@ import json
 from contextlib import closing
 
 import pytest
+from services import Unavailable, postgres
 
 from stream_cluster.errors import Failure
 from stream_cluster.pipeline import Pipeline, Shard
@@ -18,9 +19,22 @@ from stream_cluster.store.writer import Writer
 SETTINGS = Settings.model_construct()
 
 
-@pytest.fixture
-def address(tmp_path):
-    return str(tmp_path / "store.db")
+@pytest.fixture(scope="module")
+def server():
+    try:
+        with postgres.server() as url:
+            yield url
+    except Unavailable as reason:
+        pytest.skip(str(reason))
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def address(request, tmp_path):
+    if request.param == "sqlite":
+        yield str(tmp_path / "store.db")
+    else:
+        with postgres.database(request.getfixturevalue("server")) as url:
+            yield url
 
 
 @pytest.fixture
@@ -146,3 +160,16 @@ def test_awkward_text_is_stored_and_found(writer, queries):
     assert (status["rejected"], len(waiting)) == (1, status["alerts"] + status["incidents"])
     writer.delivered(list(waiting))
     assert queries.status()["undelivered"] == {}
+
+
+def test_retention_spares_what_is_undelivered(address, queries):
+    call = {"caller": "666", "callee": "+252612345678", "duration": 9000}
+    burst = [json.dumps({**call, "start": 1773480000 + i}).encode() for i in range(30)]
+    with Writer(address, SETTINGS.blueprint, sinks=["file"], retention=3600) as writer:
+        shard = Shard(SETTINGS, writer.claim("a"))
+        feed(writer, shard, batch(0, 2000, extra=burst), batch(2001, 200))
+        assert queries.incidents(AlertOptions(caller="666"))["items"]
+        writer.delivered(list(writer.waiting("file", 500)))
+        feed(writer, shard, batch(2201, 1))
+    assert queries.alerts(AlertOptions(caller="666"))["items"] == []
+    assert queries.incidents(AlertOptions(caller="666"))["items"] == []
