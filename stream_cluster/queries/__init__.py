@@ -54,6 +54,14 @@ class Queries:
         model = self.model()
         return summaries.micro_clusters(model.clusters(options), model.features)
 
+    def overview(self, options: ClusterOptions) -> Document:
+        from stream_cluster.queries.overview import overview
+
+        with self._reader.snapshot() as snapshot:
+            with self._loading:
+                model = self._current(snapshot)
+            return overview(model.clusters(options), model.features, snapshot)
+
     def changes(self, options: ChangeOptions) -> Document:
         model = self.model()
         return summaries.changes(model.changes(options), model.features)

@@ -99,4 +99,4 @@ def parse(kind: type[Options], **given: Any) -> Options:
             {fields[name].alias or name: text for name, text in given.items() if text is not None}
         )
     except ValidationError as error:
-        raise UsageError(f"Wrong option: {explain(error)}.") from None
+        raise UsageError(f"Wrong option: {explain(error.errors())}.") from None

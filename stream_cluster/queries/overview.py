@@ -1,0 +1,69 @@
+"""What the dashboard draws: a span's clusters, and their map at a size that a page can hold."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from stream_cluster.core import cf
+from stream_cluster.core.kmeans import condensed
+from stream_cluster.core.summariser import Clusters
+from stream_cluster.queries import summaries
+from stream_cluster.queries.timeline import timeline
+from stream_cluster.records.feature_set import FeatureSet
+from stream_cluster.store.reader import Snapshot
+from stream_cluster.times import rfc3339
+
+Document = dict[str, Any]
+
+MOST_POINTS = 800
+MOST_ALERTS = 200
+
+
+def overview(found: Clusters, features: FeatureSet, snapshot: Snapshot) -> Document:
+    start, end = (time.timestamp() if time else None for time in (found.start, found.end))
+    count, sample = snapshot.alert_sample(start, end, MOST_ALERTS)
+    width = len(features.columns)
+    return {
+        **summaries.clusters(found, features),
+        "features": {name: _kind(features, name) for name in features.features},
+        "timeline": timeline(found),
+        "map": _points(found, features),
+        "alerts": count,
+        "alert_sample": [
+            {
+                "time": rfc3339(row["time"]) if found.start else None,
+                "score": row["score"],
+                "values": features.values(np.frombuffer(row["evidence"], "<f8")[:width]),
+            }
+            for row in sample
+        ],
+    }
+
+
+def _points(found: Clusters, features: FeatureSet) -> list[Document]:
+    """The micro-clusters. If there are too many, neighbours within a cluster are merged."""
+    points = []
+    for index, cluster in enumerate(found.ids.tolist()):
+        rows = found.micro.rows[found.labels == index]
+        most = math.ceil(MOST_POINTS * len(rows) / len(found.micro))
+        rows = condensed(rows, found.space, most, 0)
+        points += [
+            {"cluster": cluster, "n": round(n), "centroid": features.values(centroid)}
+            for n, centroid in zip(rows[:, cf.N].tolist(), cf.means(rows), strict=True)
+        ]
+    return points
+
+
+def _kind(features: FeatureSet, name: str) -> str:
+    """How to read a feature's values."""
+    feature = features.features[name]
+    if features.history_column(name) is not None:
+        return "multiple"
+    if features.calls and name == "duration":
+        return "seconds"
+    if isinstance(feature.period, str):
+        return "hour" if feature.period == "day" else "weekday"
+    if feature.categories:
+        return "category"
+    return "share" if feature.type == "binary" else "log" if feature.log else "number"
