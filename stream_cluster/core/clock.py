@@ -36,7 +36,9 @@ def observe(clock: Record, time: float) -> None:
     if clock.believed == 0:
         clock.now = clock.newest = clock.origin = time
     lead = time - clock.now
-    if -ERA <= lead <= min(STEP, clock.half_life):
+    # Records far behind are late, unless the clock rests on next to nothing.
+    behind = ERA if clock.believed > PAUSE_WITNESSES else TRUSTED_LEAD
+    if -behind <= lead <= min(STEP, clock.half_life):
         clock.believed += 1
         if lead >= 0:
             clock.now = clock.newest = time

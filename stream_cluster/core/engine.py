@@ -4,7 +4,6 @@ Every step is due at a record count, or at a state that the records alone decide
 the same however they are batched, and wherever the stream is saved and resumed.
 """
 
-from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -13,14 +12,16 @@ from stream_cluster.core import cf, clock, sample, scaling
 from stream_cluster.core.arrays import Arrays, Floats, fill
 from stream_cluster.core.frames import Frames, Piece, by_tick
 from stream_cluster.core.insertion import JOURNAL
-from stream_cluster.core.model import LASTING, WARM_UP, Model
+from stream_cluster.core.model import LASTING, Model
 from stream_cluster.core.options import Options
-from stream_cluster.core.results import Scores
+from stream_cluster.core.scoring import Sheet
 from stream_cluster.core.tree import Tree
 
+WARM_UP = 500  # records
 RECORDS_HALF_LIFE = 50_000  # how recency fades when there is no half-life in time
 STALE = 2.0**-8  # the recency at which a micro-cluster may leave the tree
-SCORING_REFRESH, LEARNING_REFRESH = 2**15, 2**20  # the most records between two refreshes
+SCORING_REFRESH, LEARNING_REFRESH = 2**17, 2**20  # the most records between two refreshes
+GLANCE = 2**14  # records between looks at the alerts: too many bring the refresh forward
 
 
 class Engine:
@@ -44,6 +45,10 @@ class Engine:
         return self._sample[: self.records]
 
     @property
+    def warm(self) -> bool:
+        return self.records >= WARM_UP or bool(self.peers)
+
+    @property
     def timed(self) -> bool:
         return bool(self.clock[0]["believed"])
 
@@ -51,29 +56,32 @@ class Engine:
     def fades_in_time(self) -> bool:
         return self.options.half_life is not None and self.timed
 
-    def take(self, X: Floats, times: Floats, weights: Floats, *, scoring: bool) -> Scores | None:
-        """Learn the records, which are scored first if `scoring`."""
+    def take(self, X: Floats, times: Floats, weights: Floats, sheet: Sheet | None) -> None:
+        """Learn the records. Given a sheet, score each before learning it."""
+        scoring, done = sheet is not None, 0
         if not self.records:
-            self.tree.space = self._estimate(X[:1])[0]
-        scores, done = [], 0
+            self.tree.space = self._estimate(self._padded(X[:1]))[0]
+        if self._refresh_is_due(scoring):
+            self._refresh(scoring)
         while done < len(X):
-            if self._refresh_is_due(scoring):
-                self._refresh(scoring)
-            until = min(self._next_refresh(scoring), self._next_upkeep())
-            part = slice(done, min(len(X), done + max(until - self.records, 1)))
-            if scoring:
-                scores.append(self.model.score(X[part], self.model.tally))
+            upkeep, refresh = self._next_upkeep(), self._next_refresh(scoring)
+            glance = self.records - self.records % GLANCE + GLANCE if scoring else refresh
+            part = slice(
+                done, min(len(X), done + max(min(upkeep, refresh, glance) - self.records, 1))
+            )
+            if sheet is not None:
+                self.model.score(X, part, sheet, self.model.tally)
             self._insert(X[part], times[part], weights[part])
             done = part.stop
-            if self.records >= self._next_upkeep():
+            if self.records >= upkeep:
                 self._keep_up()
-            if self.records >= self._next_refresh(scoring):
+            if self.records >= refresh or (self.records == glance and self._is_surprised()):
                 self._refresh(scoring)
-        if len(scores) < 2:
-            return scores[0] if scores else None
-        return Scores(
-            *(np.concatenate([getattr(s, f.name) for s in scores]) for f in fields(Scores))
-        )
+            elif self.records == glance:
+                self._fade()
+
+    def _is_surprised(self) -> bool:
+        return not self.options.refresh_every and self.model.is_surprised(self.options.alert_rate)
 
     def _insert(self, X: Floats, times: Floats, weights: Floats) -> None:
         tree, state, done = self.tree, self.tree.state[0], 0
@@ -90,11 +98,11 @@ class Engine:
 
     def _next_upkeep(self) -> int:
         growth = 3 * self.kept_up if self.kept_up < 1024 else self.kept_up
-        return self.kept_up + min(max(growth, 4), max(32 * self.tree.budget, 4096))
+        return self.kept_up + min(max(growth, 4), max(64 * self.tree.budget, 4096))
 
     def _keep_up(self) -> None:
         self.kept_up = self.records
-        self.tree.rebuild(self.records, self._stale(), self._estimate(self.sample)[0])
+        self.tree.rebuild(self.records, self._stale(), self._estimate(self._padded(self.sample))[0])
         self._fade()
 
     def _next_refresh(self, scoring: bool) -> int:
@@ -109,7 +117,7 @@ class Engine:
         return min(due, WARM_UP) if last < WARM_UP else due
 
     def _refresh_is_due(self, scoring: bool) -> bool:
-        unfitted = scoring and self.model.normal is None and self.records >= WARM_UP
+        unfitted = scoring and self.model.normal is None and self.warm
         return unfitted or self.records >= self._next_refresh(scoring)
 
     def _refresh(self, scoring: bool) -> None:
@@ -119,9 +127,13 @@ class Engine:
     def recent(self) -> Floats:
         """The live micro-clusters, weighted by recency."""
         rows = self.tree.rows()
+        if not len(rows):
+            return rows
         recency, n = self.recency(rows), rows[:, cf.N]
         # After a pause, old records make up the numbers: a handful of new ones is no model.
-        missing = max(WARM_UP * n.sum() / self.records - recency.sum(), 1e-9 * recency.sum())
+        missing = max(
+            n.sum() * min(WARM_UP / self.records, 1) - recency.sum(), 1e-9 * recency.sum()
+        )
         return cf.reweighted(rows, recency + n * (missing / n.sum()))
 
     def refreshed(self, scoring: bool) -> Model:
@@ -129,16 +141,17 @@ class Engine:
         recent, space, options = self.recent(), self.tree.space, self.options
         for rows, as_of in self.peers:
             lag = max(self.clock[0]["now"] - as_of, 0) / self.clock[0]["half_life"]
-            recent = np.concatenate(
-                [recent, cf.reweighted(rows, rows[:, cf.N] * 0.5 ** min(lag, 64))]
-            )
+            faded = cf.reweighted(rows, rows[:, cf.N] * 0.5 ** min(lag, 64))
+            recent = np.concatenate([recent, faded])
         age = self.records / LASTING
         if self.fades_in_time:
             age = float(self.clock[0]["now"] / self.clock[0]["half_life"])
-        model = self.model.refreshed(recent, space, options, self.records, age)
-        if scoring and self.records >= WARM_UP:
-            space, least = self._estimate(self.sample)
-            model = model.for_scoring(recent, self.sample, space, least, self.weights, options)
+        model = self.model.refreshed(recent, space, options, self.records, age, self.warm)
+        if scoring and self.warm:
+            records = self._padded(self.sample)
+            space, least = self._estimate(records)
+            before = self.model.normal
+            model = model.for_scoring(recent, before, records, space, least, self.weights, options)
         return model
 
     def scoring_model(self) -> Model:
@@ -150,6 +163,12 @@ class Engine:
 
     def unfiled(self) -> list[Piece]:
         return by_tick(*self.tree.unfiled())
+
+    def _padded(self, records: Floats) -> Floats:
+        """Until there are enough of its own, a shard borrows records from the others."""
+        if len(records) >= WARM_UP:
+            return records
+        return np.concatenate([records, *(cf.members(rows) for rows, _ in self.peers)])
 
     def _estimate(self, records: Floats) -> tuple[scaling.Space, Floats]:
         return scaling.estimate(records, self.units, self.weights, scale=self.options.scale)

@@ -45,7 +45,7 @@ class Frames:
         self._saved: dict[Interval, Floats] = {}
 
     def take_changes(self) -> set[Interval]:
-        """The intervals that came, changed or went since the last call. Rows never change in place."""
+        """The intervals that came, went or were replaced since the last call."""
         before, self._saved = self._saved, dict(self.intervals)
         known = before.keys() | self.intervals.keys()
         return {key for key in known if before.get(key) is not self.intervals.get(key)}
@@ -86,7 +86,7 @@ class Frames:
     def cover(
         self, unfiled: list[Piece], start: float, end: float
     ) -> tuple[list[Floats], float, float]:
-        """All the rows of the least span around [start, end) that cuts no interval, and that span."""
+        """The rows of the least span around [start, end) that cuts no interval, and that span."""
         timed = [
             (first * self.seconds, (first + (1 << level)) * self.seconds, rows)
             for (first, level), rows in [*sorted(self.intervals.items()), *unfiled]

@@ -98,11 +98,15 @@ def times(given: Any, rows: int) -> Floats:
         return NONE
     zoned = getattr(getattr(given, "dtype", None), "tz", None)  # pandas
     values = np.asarray(given, "datetime64[us]" if zoned else None)
-    if values.dtype.kind == "O":
-        values = np.vectorize(moment, [float])(values)
-    elif values.dtype.kind == "M":
-        values = (values - np.datetime64(0, "s")) / np.timedelta64(1, "s")
     rule = "times are datetimes or epoch seconds (not milliseconds), in the years 1 to 9999"
+    try:
+        if values.dtype.kind == "O":
+            values = np.vectorize(moment, [float])(values)
+        elif values.dtype.kind == "M":
+            values = (values - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+        values = np.asarray(values, np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{rule}: {error}") from None
     return _one_a_row("times", values, rows, EARLIEST, LATEST, rule)
 
 

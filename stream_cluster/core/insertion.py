@@ -11,7 +11,7 @@ from stream_cluster.core.clock import observe
 from stream_cluster.core.jit import bare_kernel, inner_kernel
 from stream_cluster.core.nodes import BATCH, Nodes, Routes, attach, route
 from stream_cluster.core.scaling import Space, write_keys
-from stream_cluster.core.vector import LANE_BITS, nearest
+from stream_cluster.core.vector import LANE_BITS, nearest, prefetch
 
 UNTIMED = -(2**62)  # the tick of records that came without a time
 JOURNAL = 4096  # closed rows that wait for the time frames
@@ -78,6 +78,7 @@ def insert(
     """
     state, clock, grown = entries.state[0], clocks[0], routes.tally
     timed, fading = len(times) > 0, clock.half_life < np.inf
+    wide = X.shape[1] >= 8  # narrower rows stay in the cache
     if not timed and state.tick != UNTIMED:
         _close_interval(entries)
         state.tick = UNTIMED
@@ -91,6 +92,10 @@ def insert(
         for node in range(nodes.top[0].count):
             grown[node] = False
         for i in range(count):
+            if wide:
+                soon = min(i + 4, count - 1)
+                entry = nodes.children[routes.leaves[soon], routes.matches[soon] & LANE_BITS]
+                prefetch(entries.fresh[entry, : cf.MEAN + 2 * X.shape[1] + 7])
             if timed:
                 time = times[done]
                 if not opens <= time < closes:

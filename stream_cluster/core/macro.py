@@ -7,9 +7,8 @@ from stream_cluster.core.arrays import Flags, Floats, Ints, Keys
 from stream_cluster.core.scaling import Space
 from stream_cluster.core.ward import agglomerate
 
-MOST_AUTO = 64
+MOST_AUTO, MOST_UNCLEAR, USUAL = 64, 20, 8
 SKETCH = 2 * MOST_AUTO  # rows that k is chosen on
-PARSIMONY = 0.1  # added to the power, so that a near tie goes to fewer clusters
 ESTABLISHED = 0.85  # the share of records that the established clusters hold
 
 
@@ -42,25 +41,35 @@ def partition(
     return used[labels] - 1, int(used[-1])
 
 
-def _auto_centres(rows: Floats, keys: Keys, space: Space) -> Keys:
-    """Cut Ward's hierarchy where the error is lowest for the number of clusters spent.
+def _choose_k(errors: Floats, records: float, features: int) -> int:
+    """Choose from the squared errors with 1, 2, ... clusters.
 
-    Splitting data that has no clusters left lowers the error as a power of k. That power is read
-    off the fine end of the hierarchy, and the cut is where the error lies farthest below it.
+    Splitting data that has no clusters left lowers the error as a steady power of k. The choice is
+    the last clear elbow, where the last cluster gained lowered it by a far higher power than the
+    next ones do. Clusters that overlap leave none; it is then the small k that lies farthest below
+    the steady power. Failing that too, all but a featureless cloud is cut into the usual number.
     """
+    logs = np.log(errors + errors[0] * 1e-12 + 1e-300)
+    ks = np.arange(1, max(min(MOST_AUTO, len(errors), int(records / 4)), 1) + 1)
+    gained = (logs[ks - 2] - logs[ks - 1]) / np.log(ks / np.maximum(ks - 1, 0.5))
+    to_come = (logs[ks - 1] - logs[np.minimum(2 * ks, len(errors)) - 1]) / np.log(2)
+    doubt = 8 * np.sqrt(ks) / records + ks / MOST_AUTO  # elbows also come by chance
+    if (clear := gained > (2 + doubt) * to_come + 0.4).any():
+        return int(ks[clear][-1])
+    ks = ks[:MOST_UNCLEAR]
+    k = int(ks[np.argmin(logs[ks - 1] + (1.2 * to_come[ks[-1] - 1] + 0.15) * np.log(ks))])
+    usual = min(USUAL, len(ks))
+    round_cloud = logs[0] - logs[usual - 1] <= (2 / features + 0.15) * np.log(usual)
+    return k if k > 1 or round_cloud or usual < USUAL else USUAL
+
+
+def _auto_centres(rows: Floats, keys: Keys, space: Space) -> Keys:
+    """The centres at the best cut of Ward's hierarchy."""
     n, count = rows[:, cf.N].copy(), len(rows)
     merges, fellows, costs = agglomerate(keys, n, count - 1)
     within = (cf.deviations(rows) * space.stretch**2).sum()
-    errors = np.cumsum([within, *costs[merges]])[::-1]  # for k = 1, 2, ...
-    records = max(n.sum(), count)
-    # Among few records, error also falls just because each cluster holds fewer of them.
-    crowding = 2 * np.log(records - np.arange(count))
-    errors = np.log(errors + errors[0] * 1e-12 + 1e-300) - crowding
-    most = max(1, min(MOST_AUTO, count, int(records / 3)))
-    fine = max(1, min(count, int(records / 2)))
-    power = (errors[(fine - 1) // 2] - errors[fine - 1]) / np.log(2)
-    penalty = min(1.2 * power + PARSIMONY, 2.4) * np.log(np.arange(1, most + 1))
-    k = int(np.argmin(errors[:most] + penalty)) + 1
+    errors = np.cumsum(np.append(within, costs[merges]))[::-1]
+    k = _choose_k(errors, max(n.sum(), count), keys.shape[1])
     labels = np.arange(count)
     for row in merges[: count - k][::-1]:
         labels[row] = labels[fellows[row]]

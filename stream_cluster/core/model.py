@@ -6,16 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from stream_cluster.core import cf, kmeans, macro, normal, threshold
+from stream_cluster.core import cf, kmeans, macro, normal, scoring, threshold
 from stream_cluster.core.arrays import Arrays, Floats, fill, frozen
 from stream_cluster.core.identity import Roster
-from stream_cluster.core.normal import Normal, Scorer
+from stream_cluster.core.normal import Normal
 from stream_cluster.core.options import Options
-from stream_cluster.core.results import Scores
 from stream_cluster.core.scaling import Space
+from stream_cluster.core.scoring import Scorer, Sheet
 from stream_cluster.core.vector import LANES
 
-WARM_UP = 500  # records
 LASTING = 250_000  # records after which a change starts to count as normal, if no half-life says
 
 
@@ -40,7 +39,7 @@ class Model:
         return cls(Roster.empty(features), nothing, nothing, *np.zeros((2, threshold.BINS)))
 
     def refreshed(
-        self, recent: Floats, space: Space, options: Options, records: int, age: float
+        self, recent: Floats, space: Space, options: Options, records: int, age: float, warm: bool
     ) -> "Model":
         """With new macro-clusters, and no model of normal until `for_scoring` fits one."""
         k = None if options.k == "auto" else options.k
@@ -50,7 +49,7 @@ class Model:
         model = replace(
             self, roster=roster, normal=None, records=records, refreshes=self.refreshes + 1
         )
-        if records >= WARM_UP and (not len(self.past) or abs(age - self.age) >= 1):
+        if warm and (not len(self.past) or abs(age - self.age) >= 1):
             sketch = kmeans.condensed(recent, space, normal.SKETCH, options.seed)
             past = self.next_past if len(self.past) else sketch
             model = replace(model, past=past, next_past=sketch, age=age)
@@ -59,6 +58,7 @@ class Model:
     def for_scoring(
         self,
         recent: Floats,
+        before: Normal | None,
         sample: Floats,
         space: Space,
         least: Floats,
@@ -66,7 +66,7 @@ class Model:
         options: Options,
     ) -> "Model":
         sketch = kmeans.condensed(recent, space, normal.SKETCH, options.seed)
-        fitted, moved = normal.fit(sketch, self.past, space, least, weights, options.seed)
+        fitted, moved = normal.fit(sketch, self.past, before, space, least, weights, options.seed)
         model = replace(self, normal=fitted, tally=np.zeros(threshold.BINS))
         if moved:
             model = replace(model, past=sketch, next_past=sketch)
@@ -76,28 +76,24 @@ class Model:
             )
         else:
             histogram = np.zeros(threshold.BINS)
-            model._scorer(frozen(sample), histogram)
+            model.score(frozen(sample), slice(0, len(sample)), Sheet.blank(len(sample)), histogram)
         limit = threshold.threshold(histogram, options.alert_rate)
         return replace(model, histogram=histogram, limit=limit)
 
     @cached_property
     def _scorer(self) -> Scorer:
         assert self.normal is not None
-        return Scorer(self.normal, cf.means(self.roster.clusters))
+        return scoring.scorer(self.normal, cf.means(self.roster.clusters), self.roster.ids)
 
-    def score(self, X: Floats, tally: Floats) -> Scores:
+    def score(self, X: Floats, part: slice, sheet: Sheet, tally: Floats) -> None:
         if self.normal is None:
-            return unscored(X)
-        nearest, lanes, score, from_familiar = self._scorer(X, tally)
-        # A record that sits in a familiar small cluster is allowed that much more.
-        limit = self.limit + (score - from_familiar)
-        alert = score > limit
-        flagged = alert.nonzero()[0]
-        usual = deviation = X[:0]
-        if len(flagged):
-            usual = self.normal.means[lanes[flagged]]
-            deviation = (X[flagged] - usual) / self.normal.spreads[lanes[flagged]]
-        return Scores(self.roster.ids[nearest], score, limit, alert, usual, deviation)
+            sheet.leave_unscored(part)
+        else:
+            scoring.score(self._scorer, self.normal, self.limit, X, part, sheet, tally)
+
+    def is_surprised(self, alert_rate: float) -> bool:
+        flagged = threshold.flagged(self.tally, self.limit).sum()
+        return bool(flagged > 3 * alert_rate * self.tally.sum() + threshold.EVIDENCE)
 
     def joined(self, other: "Model", space: Space) -> "Model":
         def both(ours: Floats, theirs: Floats) -> Floats:
@@ -145,9 +141,3 @@ class Model:
 
 _ARRAYS = "past", "next_past", "histogram", "tally"
 _SCALARS = {"limit": float, "records": int, "age": float, "refreshes": int}
-
-
-def unscored(X: Floats) -> Scores:
-    count = len(X)
-    never = np.full(count, np.inf)
-    return Scores(np.full(count, -1), np.zeros(count), never, np.zeros(count, bool), X[:0], X[:0])

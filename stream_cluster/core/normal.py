@@ -1,27 +1,25 @@
-"""What is normal, and how far from it a record lies.
+"""What is normal.
 
 One k-means is a gamble: a group of outliers may or may not get a centre of its own. So there are
 four, from coarse to fine, a quarter of one block each. A record's score is the mean over these of
 its distance from the nearest established cluster, in that cluster's own spreads.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
-from stream_cluster.core import cf, kmeans, macro, threshold
-from stream_cluster.core.arrays import Flags, Floats, Ints, Keys
-from stream_cluster.core.jit import bare_kernel, inner_kernel
-from stream_cluster.core.scaling import Space, write_keys
-from stream_cluster.core.vector import LANE_BITS, LANES, distance_of, measure, packed
+from stream_cluster.core import cf, kmeans, macro
+from stream_cluster.core.arrays import Flags, Floats
+from stream_cluster.core.scaling import Space
+from stream_cluster.core.vector import LANES
 
 VIEWS = 4, 8, 16, 16  # the k of each
 WIDTH = LANES // len(VIEWS)
 SKETCH = 512  # rows that the views are fitted on
 SMALLEST = 0.002  # the least share of traffic that makes a small cluster familiar
 GROWTH = 3  # a cluster is new if its share is this many times what it was
-_BARRED = 2**31 - 1
+LOYALTY = 1.2  # how much worse than a new fit an old one may be
 
 
 class Normal(NamedTuple):
@@ -36,7 +34,13 @@ class Normal(NamedTuple):
 
 
 def fit(
-    sketch: Floats, past: Floats, space: Space, least: Floats, weights: Floats, seed: int
+    sketch: Floats,
+    past: Floats,
+    before: Normal | None,
+    space: Space,
+    least: Floats,
+    weights: Floats,
+    seed: int,
 ) -> tuple[Normal, bool]:
     """Fit to recent traffic. Also says whether too much of it is new to be an attack.
 
@@ -48,6 +52,10 @@ def fit(
     for view, k in enumerate(VIEWS):
         start = keys[kmeans.seeds(keys, shares, k, seed * len(VIEWS) + view)[0]]
         found = kmeans.lloyd(keys, shares, start, 10 * kmeans.TOLERANCE)
+        if before is not None:  # a view that still fits stays, so that scores keep their meaning
+            start = space.keys(before.means[view * WIDTH :][:k])
+            kept = kmeans.lloyd(keys, shares, start, 10 * kmeans.TOLERANCE)
+            found = kept if kept.costs.sum() <= LOYALTY * found.costs.sum() else found
         cf.add_rows(clusters, sketch, found.labels + view * WIDTH)
         lanes = kmeans.assign(past_keys, found.centres)[0] + view * WIDTH
         were += np.bincount(lanes, past_shares, LANES)
@@ -68,60 +76,3 @@ def fit(
     spreads = np.sqrt(variances.reshape(LANES, -1) + (least / space.stretch) ** 2) / weights
     means = cf.means(clusters).copy()
     return Normal(*space, means, spreads, established.ravel(), familiar), moved
-
-
-class Scorer:
-    """A model of normal and the macro-centroids, laid out for the vector code."""
-
-    def __init__(self, normal: Normal, centroids: Floats) -> None:
-        self.normal, self._space = normal, Space(normal.centre, normal.stretch)
-        stretch = np.minimum(1 / (normal.spreads * normal.stretch), 1e15).astype(np.float32)
-        self._blocks = (
-            packed(self._space.keys(centroids), np.inf),
-            packed(self._space.keys(normal.means), np.inf)[0],
-            packed(stretch, 1.0)[0],
-        )
-        self._bars = np.where([normal.established, normal.familiar], 0, _BARRED).astype(np.int32)
-
-    def __call__(self, X: Floats, tally: Floats) -> tuple[Ints, Ints, Floats, Floats]:
-        """Each record's macro-cluster, the lane it is measured from, and its distances from the
-        established and from the familiar clusters. The last are also counted in `tally`."""
-        found, distances = np.empty((2, len(X)), np.int64), np.empty((2, len(X)))
-        room = np.empty((256, X.shape[1]), np.float32), np.empty(LANES, np.int32)
-        _score(self._space, *self._blocks, self._bars, *room, X, found, distances, tally)
-        return found[0], found[1], distances[0], distances[1]
-
-
-@inner_kernel
-def _mean_distance(matches: Ints, bars: Ints) -> tuple[float, int]:
-    total, best = np.float32(0), np.int32(0)
-    for view in range(len(VIEWS)):
-        best = np.int32(_BARRED)
-        for lane in range(WIDTH):
-            best = min(best, np.int32(matches[view * WIDTH + lane] | bars[view * WIDTH + lane]))
-        total += math.sqrt(distance_of(min(best, np.int32(0x7F000000))))  # finite
-    return float(total) / len(VIEWS), int(best & LANE_BITS)
-
-
-@bare_kernel
-def _score(
-    space: Space,
-    centroids: Keys,
-    means: Keys,
-    stretch: Keys,
-    bars: Ints,
-    keys: Keys,
-    matches: Ints,
-    X: Floats,
-    found: Ints,
-    distances: Floats,
-    tally: Floats,
-) -> None:
-    for first in range(0, len(X), len(keys)):
-        write_keys(space, X[first : first + len(keys)], keys)
-        for i in range(first, min(first + len(keys), len(X))):
-            found[0, i] = kmeans.nearest_centre(centroids, keys[i - first])[0]
-            measure(means, keys[i - first], stretch, matches)
-            distances[0, i], found[1, i] = _mean_distance(matches, bars[0])
-            distances[1, i] = _mean_distance(matches, bars[1])[0]
-            tally[threshold.bin_of(distances[1, i])] += 1

@@ -6,7 +6,7 @@ from stream_cluster.core.arrays import Floats
 from stream_cluster.core.cf import copy
 from stream_cluster.core.jit import bare_kernel
 
-SIZE = 1024
+SIZE = 512
 HORIZON = 2**20  # past this many records, old ones leave at a steady rate
 
 
@@ -23,9 +23,13 @@ def uniform(seed: int, index: int) -> float:
 @bare_kernel
 def offer(sample: Floats, X: Floats, seen: int, seed: int) -> None:
     """Offer the records that follow the first `seen`."""
+    # Golden-ratio steps spread evenly, follow no period in the stream, and cost one addition.
+    step = np.uint64(0x9E3779B97F4A7C15)
+    turn = np.uint64(seen + seed) * step
     for i in range(len(X)):
-        index = seen + i
-        slot = index if index < SIZE else int(uniform(seed, index) * min(index + 1, HORIZON))
+        turn += step
+        slot = np.int64(turn >> np.uint64(32)) * min(seen + i + 1, HORIZON) >> 32
+        slot = seen + i if seen + i < SIZE else slot
         if slot < SIZE:
             copy(sample[slot], X[i])
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from stream_cluster.core import cf
 from stream_cluster.core.arrays import Floats, fill
-from stream_cluster.core.engine import Engine
+from stream_cluster.core.engine import WARM_UP, Engine
 from stream_cluster.core.frames import Interval
 from stream_cluster.core.kmeans import condensed
 from stream_cluster.core.options import MOST_FEATURES, Options, whole
@@ -88,7 +88,7 @@ def _rows(data: bytes, features: int) -> tuple[Floats, dict[str, Any]]:
 
 
 def sketch(engine: Engine | None) -> bytes:
-    if not engine:
+    if not engine or engine.records < WARM_UP:
         return b""
     rows = condensed(engine.recent(), engine.tree.space, SHARED_ROWS, engine.options.seed)
     return pack({"now": float(engine.clock[0]["now"])}, {"rows": rows})

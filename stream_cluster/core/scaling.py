@@ -45,21 +45,19 @@ def estimate(
 ) -> tuple[Space, Floats]:
     """The space to work in, and the least spread there that a cluster has in each feature.
 
-    Each feature is centred on its median. One without a unit (NaN) is divided by a spread that a
-    fifth of wild values cannot move. Values on the median are left out of that, so that a flag
-    that is mostly 0 still has a spread.
+    Each feature is centred on its median. One without a unit (NaN) is divided by a spread that 15%
+    of wild values on either side cannot move. Values on the median are left out of that, so that
+    a flag that is mostly 0 still has a spread.
     """
     count, features = sample.shape
-    values = np.sort(sample.T.copy())
+    values, each = np.sort(sample.T.copy()), np.arange(features)
     centre = values[:, count // 2].copy()
-    gaps = np.sort(np.abs(values - centre[:, None]))
-    off_centre = np.count_nonzero(gaps, axis=1)
-    # Four fifths of a Gaussian lie within 1.28 standard deviations.
-    spread = gaps[np.arange(features), count - 1 - off_centre // 5] / 1.28
-    stand_in = np.where(
-        centre == 0, 1, np.abs(centre) / 10
-    )  # for a feature that is all but constant
-    spread = np.maximum(np.where(off_centre * 200 > count, spread, stand_in), SMALLEST_SPREAD)
+    below, above = (values < centre[:, None]).sum(axis=1), (values > centre[:, None]).sum(axis=1)
+    cut = (below + above) * 15 // 100
+    low, high = values[each, np.minimum(cut, below)], values[each, -1 - np.minimum(cut, above)]
+    spread = (high - low) / 2.07  # a Gaussian's standard deviation
+    stand_in = np.where(centre == 0, 1, np.abs(centre) / 10)  # if it is all but constant
+    spread = np.maximum(np.where((below + above) * 200 > count, spread, stand_in), SMALLEST_SPREAD)
 
     known = ~np.isnan(units)
     stretch = weights / np.where(known, units, spread if scale else 1)
@@ -68,5 +66,5 @@ def estimate(
     # A cluster may sit on one value of such a feature. The least change is not then infinitely far.
     run = count // 10 + 1
     lumpy = (values[:, run:] == values[:, :-run]).any(axis=1)
-    least = np.where(known, units / 2, spread * np.where(lumpy, 0.1, 1e-4))
+    least = np.where(known, units / 2, spread * np.where(lumpy, 0.1, 1e-6))
     return Space(centre, stretch), least * stretch

@@ -10,13 +10,14 @@ from numpy.typing import ArrayLike
 
 from stream_cluster.core import cf, evolution, inputs, macro, saving, threshold
 from stream_cluster.core.arrays import NONE, Floats, frozen
-from stream_cluster.core.engine import Engine
+from stream_cluster.core.engine import WARM_UP, Engine
 from stream_cluster.core.evolution import Changes
 from stream_cluster.core.inputs import Duration, Moment
-from stream_cluster.core.model import WARM_UP, Model, unscored
+from stream_cluster.core.model import Model
 from stream_cluster.core.options import Options, cluster_count, positive
 from stream_cluster.core.results import Clusters, MicroClusters, Scores, clusters_of
 from stream_cluster.core.scaling import Space
+from stream_cluster.core.scoring import Sheet
 
 __all__ = ["Changes", "Clusters", "MicroClusters", "Scores", "Summariser"]
 
@@ -72,6 +73,7 @@ class Summariser:
         )
         self.feature_names: list[str] | None = None  # if the first batch had named columns
         self._engine: Engine | None = None
+        self._sketches: list[bytes] = []
         self._ahead: dict[bool, Model] = {}  # models that queries fitted, until records come
 
     def reconfigure(self, *, k: int | Literal["auto"], alert_rate: float) -> None:
@@ -91,24 +93,26 @@ class Summariser:
             values, mass = frozen(values[kept]), frozen(mass[kept])
             when = frozen(when[kept]) if len(when) else when
         if len(values):
-            self._writable(values.shape[1], X).take(values, when, mass, scoring=False)
+            self._writable(values.shape[1], X).take(values, when, mass, None)
 
     def process(self, X: ArrayLike, times: ArrayLike | None = None) -> Scores:
         """Score each row of X, then learn it."""
         values = self._matrix(X)
-        when = inputs.times(times, len(values))
-        if not len(values):
-            return unscored(values)
-        scores = self._writable(values.shape[1], X).take(values, when, NONE, scoring=True)
-        assert scores is not None
-        return scores
+        when, sheet = inputs.times(times, len(values)), Sheet.blank(len(values))
+        if len(values):
+            self._writable(values.shape[1], X).take(values, when, NONE, sheet)
+        return sheet.scores(values)
 
     def score(self, X: ArrayLike) -> Scores:
         """Score the rows of X, and learn nothing."""
         values = self._matrix(X)
-        if not self._engine:
-            return unscored(values)
-        return self._model(self._engine, scoring=True).score(values, np.zeros(threshold.BINS))
+        sheet, everything = Sheet.blank(len(values)), slice(0, len(values))
+        if self._engine and len(values):
+            model = self._model(self._engine, scoring=True)
+            model.score(values, everything, sheet, np.zeros(threshold.BINS))
+        else:
+            sheet.leave_unscored(everything)
+        return sheet.scores(values)
 
     def merge(self, other: "Summariser") -> None:
         """Add all that `other` has learned. It needs the same features, interval and half-life."""
@@ -128,11 +132,12 @@ class Summariser:
     def share_normal(self, sketches: Sequence[bytes]) -> None:
         """Let other shards' traffic count towards what is normal, from the next refresh on.
 
-        The sketches replace those given before. They are neither summarised nor saved.
+        They also spare a new shard its warm-up. They replace those given before, and are neither
+        summarised nor saved.
         """
+        self._sketches, self._ahead = list(sketches), {}
         if self._engine:
             self._engine.peers = saving.load_sketches(sketches, self._engine.features)
-            self._ahead = {}
 
     def micro_clusters(
         self,
@@ -195,7 +200,7 @@ class Summariser:
         last: Duration | None = None,
         versus: tuple[Moment | None, Moment | None] | None = None,
     ) -> Changes:
-        """How a span (by default the last hour) differs from `versus`, or from the one before it."""
+        """How a span (the last hour by default) differs from `versus`, or the span before it."""
         if start is None and last is None:
             last = 3600
         after = self.clusters(k, start, end, last)
@@ -206,10 +211,10 @@ class Summariser:
 
     def status(self) -> dict[str, Any]:
         """Counts, and what scoring is waiting for, as plain data."""
-        engine = self._engine or Engine(self.options, len(self.options.units or "1"))
+        engine = self._engine or Engine(replace(self.options, units=None, feature_weights=None), 1)
         model = engine.model
         state, needed = "warming up", WARM_UP - engine.records
-        if needed <= 0:
+        if engine.warm:
             needed = threshold.records_needed(
                 model.histogram + model.tally, self.options.alert_rate
             )
@@ -252,10 +257,9 @@ class Summariser:
 
     def _writable(self, features: int, X: Any) -> Engine:
         if not self._engine:
-            self._engine, self.feature_names = (
-                Engine(self.options, features),
-                inputs.column_names(X),
-            )
+            engine = Engine(self.options, features)
+            engine.peers = saving.load_sketches(self._sketches, features)
+            self._engine, self.feature_names = engine, inputs.column_names(X)
         self._ahead = {}
         return self._engine
 
@@ -287,7 +291,8 @@ class Summariser:
         closes = math.floor(newest) + 1 if end is None else float(inputs.moment(end))
         opens = -math.inf if start is None else float(inputs.moment(start))
         if last is not None:
-            opens = (newest if end is None else closes) - positive("last", inputs.seconds(last))
+            length = positive("last", inputs.seconds(last))
+            opens = math.floor(newest - length) if end is None else closes - length
         if math.isnan(opens) or math.isnan(closes):
             raise ValueError("a span's start and end must be times")
         if end is not None and opens > closes:

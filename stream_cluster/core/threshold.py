@@ -7,55 +7,64 @@ import numpy as np
 from stream_cluster.core.arrays import Floats
 from stream_cluster.core.jit import inner_kernel
 
-LOWEST = 3.0  # no record within three spreads is flagged, however alike the others are
-PER_DOUBLING = 64
-BINS = 32 * PER_DOUBLING
-BAND = 37  # bins in a factor of 1.5
-# The band's share of the alert rate. The flagged share is then 0.6 times the rate if the tail is
-# Gaussian, and 1.8 times if it is as heavy as Cauchy's.
-IN_BAND = 0.6
-EVIDENCE = 3  # records in the band that it takes to place it
-MEMORY = 250_000  # the histogram's half-life in records, at least
+LOWEST = 2.0  # no record within two spreads is flagged, however alike the others are
+BINS = 2048  # 64 to each doubling
+BAND = 37  # bins in a factor of about 1.5
+AIM = 0.85  # of the alert rate, which is a ceiling more than a target
+EVIDENCE = 3  # records in the tail that it takes to place a threshold
+MEMORY = 100  # the histogram's half-life, in expected alerts
+
+
+_SHIFT = 17  # a bin is a run of float32 values, so finding it takes no logarithm
+_FIRST = int(np.float32(LOWEST).view(np.int32) >> _SHIFT) - 1
+EDGES = ((_FIRST + 1 + np.arange(BINS, dtype=np.int32)) << _SHIFT).view(np.float32).astype(float)
 
 
 @inner_kernel
 def bin_of(distance: float) -> int:
-    """Bin i ends at LOWEST * 2 ** (i / PER_DOUBLING)."""
-    if distance <= LOWEST:
-        return 0
-    return min(math.ceil(math.log(distance / LOWEST) * (PER_DOUBLING / math.log(2))), BINS - 1)
+    """Bin i ends at EDGES[i]."""
+    return min(max(int(np.float32(distance).view(np.int32) >> _SHIFT) - _FIRST, 0), BINS - 1)
+
+
+def flagged(tally: Floats, limit: float) -> Floats:
+    return tally[np.searchsorted(EDGES, limit) + 1 :]
 
 
 def records_needed(histogram: Floats, alert_rate: float) -> int:
     """How many more records it takes to calibrate."""
-    return max(math.ceil(EVIDENCE / (IN_BAND * alert_rate) - histogram.sum()), 0)
+    return max(math.ceil(EVIDENCE / (AIM * alert_rate) - histogram.sum()), 0)
 
 
 def threshold(histogram: Floats, alert_rate: float) -> float:
-    """The least distance, past the bulk, that has few enough records in the band just above it.
+    """The least distance, past the bulk, that leaves few enough records in the tail.
 
-    A quantile would rise to any attack larger than the rate. What lies past the band does not count.
+    A quantile would rise to any attack larger than the rate. So the tail is estimated from the band
+    just above the threshold, and from how fast the bands thin out. What lies beyond does not count.
     """
     below = np.cumsum(histogram)
-    wanted = IN_BAND * alert_rate * below[-1]
+    bands = np.append(below, np.full(BAND, below[-1])) - np.append(np.zeros(BAND), below)
+    above, beneath = bands[BAND:], bands[:-BAND]
+    thinning = np.minimum(above / np.maximum(beneath, 1), 2 / 3)  # Cauchy's, at the heaviest
+    wanted = AIM * alert_rate * below[-1]
     bulk = int(np.searchsorted(below, min(0.85, 1 - alert_rate) * below[-1]))
-    band = np.append(below[BAND:], np.full(BAND, below[-1])) - below
-    edge = bulk + int(np.argmax(band[bulk:] <= max(wanted, EVIDENCE)))
-    caution = max(EVIDENCE / wanted, 1) ** 0.2 if edge else 1
-    return float(LOWEST * 2 ** (edge / PER_DOUBLING) * caution)
+    edge = bulk + int(np.argmax((above / (1 - thinning))[bulk:] <= max(wanted, EVIDENCE)))
+    caution = max(EVIDENCE / wanted, 1) ** 0.2
+    return float(EDGES[edge] * caution)
 
 
 def updated(histogram: Floats, tally: Floats, limit: float, alert_rate: float) -> Floats:
-    """The histogram with the latest distances added, and the flagged ones cut down to twice the rate.
+    """The histogram with the latest distances added, the flagged ones cut to twice the rate.
 
     The tallest bins are cut first, so an attack that fills the band cannot push the threshold far.
     """
     count, tally = tally.sum(), tally.copy()
-    flagged = tally[round(math.log2(limit / LOWEST) * PER_DOUBLING) + 1 :]
-    allowed = 2 * alert_rate * count + EVIDENCE
-    if flagged.sum() > allowed:
-        rising = np.sort(flagged)
+    tail, allowed = flagged(tally, limit), 2 * alert_rate * count + EVIDENCE
+    if tail.sum() > allowed:
+        rising = np.sort(tail)
         heights = (allowed - np.cumsum(rising) + rising) / np.arange(len(rising), 0, -1)
-        np.minimum(flagged, heights[np.argmax(heights < rising)], out=flagged)
-    result: Floats = histogram * 0.5 ** (count / max(MEMORY, 100 / alert_rate)) + tally
+        np.minimum(tail, heights[np.argmax(heights < rising)], out=tail)
+    known, memory = histogram.sum(), MEMORY / alert_rate
+    # A young stream's model still changes much, so its old distances soon mean little.
+    blend = histogram * 0.5 ** (count / min(known, memory)) + tally
+    result: Floats = blend * (min(known + count, 1.5 * memory) / blend.sum())
     return result

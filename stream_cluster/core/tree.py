@@ -170,12 +170,12 @@ class Tree:
         self.state["ceiling"] = min(costs[order[excess - 1]] + 2 * _DOUBLING, _INFINITY - 1)
 
     def _set_threshold(self, rate: float, units: int, *, full: bool) -> None:
-        """Let the farthest `rate` of records start entries. It can fall as well as rise."""
-        state, below = self.state[0], np.cumsum(self.entries.gaps)
-        if below[-1] and (full or below[-1] * rate >= self.budget / 64):
-            edge = int(np.searchsorted(below, (1 - rate) * below[-1])) + 1
-            state["threshold"] = min((edge << GAP_SHIFT) - 1, state["ceiling"])
-        self.entries.gaps[:] = 0
+        """Let the farthest `rate` of records start entries, or more if stale ones left room."""
+        state, gaps = self.state[0], self.entries.gaps
+        wanted = max(rate * gaps.sum(), self.budget * (1 - FREED[1]) - len(self))
+        if gaps.any() and (full or wanted > self.budget / 64):
+            state["threshold"] = min((_edge(gaps, wanted) << GAP_SHIFT) - 1, state["ceiling"])
+        gaps[:] = 0
         for name in "threshold", "ceiling":
             if state[name] > _EXACT:
                 state[name] = min(max(state[name] + units, _EXACT), _INFINITY - 1)
@@ -187,6 +187,16 @@ class Tree:
 
 def _between(ends: tuple[float, float], share: float) -> float:
     return ends[0] + (ends[1] - ends[0]) * share
+
+
+@bare_kernel
+def _edge(gaps: Ints, beyond: float) -> int:
+    """The first bin of the tail that holds at most `beyond` records."""
+    edge = len(gaps)
+    while edge > 1 and gaps[edge - 1] <= beyond:
+        edge -= 1
+        beyond -= gaps[edge]
+    return edge
 
 
 @bare_kernel

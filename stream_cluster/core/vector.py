@@ -5,6 +5,7 @@ LLVM lowers that to whatever the processor has. Plain loops are 2 to 8 times slo
 """
 
 from collections.abc import Callable
+from functools import reduce
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -21,6 +22,7 @@ LANE_BITS = LANES - 1
 
 Lowering: TypeAlias = tuple[Any, Callable[..., Any]]
 
+_LARGEST = 0x7F7FFFFF  # the bits of the largest float32
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
 _FLOATS, _INTS = ir.VectorType(_FLOAT, LANES), ir.VectorType(_INT, LANES)
 
@@ -109,16 +111,36 @@ def nearest(_: Any, block: Any, point: Any) -> Lowering:
 
 
 @intrinsic
-def measure(_: Any, block: Any, point: Any, stretch: Any, matches: Any) -> Lowering:
-    """Write the match of every key, where each has its own stretch of each feature."""
+def mean_nearest(_: Any, block: Any, point: Any, stretch: Any, bars: Any) -> Lowering:
+    """The mean over the block's quarters of the distance, not squared, to the nearest key in each.
 
-    def emit(*arguments: Any) -> None:
-        code = _Code(*arguments)
-        block, point, stretch, matches = code.arguments
-        tagged = code.tagged(code.distances(block, point, stretch))
-        code.builder.store(tagged, code.lanes(matches, kind=_INTS), align=4)
+    Each key has its own stretch of each feature. There is a mean for each of the two rows of
+    `bars`, whose bits bar lanes. Last comes the first row's match in the last quarter.
+    """
 
-    return types.void(block, point, stretch, matches), emit
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        code = _Code(context, builder, signature, values)
+        block, point, stretch, bars = code.arguments
+        matches = code.tagged(code.distances(block, point, stretch))
+        halves = [builder.or_(matches, code.load(bars, cgutils.intp_t(i), _INTS)) for i in (0, 1)]
+        for width in 64, 32, 16, 8:  # each round keeps the lesser of two neighbours
+            kind = ir.VectorType(_INT, width)
+            even, odd = (
+                builder.shuffle_vector(*halves, kind(list(range(first, 2 * width, 2))))
+                for first in (0, 1)
+            )
+            halves = [code.call(f"llvm.smin.v{width}i32", kind, even, odd)] * 2
+        finite = code.call("llvm.smin.v8i32", kind, halves[0], kind(_LARGEST))
+        squares = builder.bitcast(builder.and_(finite, kind(~LANE_BITS)), ir.VectorType(_FLOAT, 8))
+        roots = code.call("llvm.sqrt.v8f32", squares.type, squares)
+        each = [builder.extract_element(roots, _INT(i)) for i in range(8)]
+        means = [builder.fmul(reduce(builder.fadd, each[i : i + 4]), _FLOAT(0.25)) for i in (0, 4)]
+        match = builder.extract_element(finite, _INT(3))
+        return context.make_tuple(builder, signature.return_type, [*means, match])
+
+    return types.Tuple([types.float32, types.float32, types.int32])(
+        block, point, stretch, bars
+    ), emit
 
 
 @intrinsic
@@ -140,7 +162,7 @@ def cheapest(_: Any, block: Any, point: Any, masses: Any, mass: Any) -> Lowering
 def claim(
     _: Any, block: Any, point: Any, best: Any, owners: Any, owner: Any, mass: Any
 ) -> Lowering:
-    """Give `owner` the keys that are nearer to `point` than `best`; return the sum of mass * best."""
+    """Give `owner` the keys nearer to `point` than `best`, and return the sum of mass * best."""
 
     def emit(*arguments: Any) -> Any:
         code = _Code(*arguments)
@@ -157,6 +179,24 @@ def claim(
         return code.call(name, _FLOAT, _FLOAT(0), costs, fastmath=["reassoc"])
 
     return types.float32(block, point, best, owners, types.int32, mass), emit
+
+
+@intrinsic
+def prefetch(_: Any, row: Any) -> Lowering:
+    """Start to fetch a contiguous row from memory, and do not wait for it."""
+
+    def emit(*arguments: Any) -> None:
+        code = _Code(*arguments)
+        (row,), builder, index = code.arguments, code.builder, cgutils.intp_t
+        start, size = (
+            builder.bitcast(row.data, cgutils.voidptr_t),
+            builder.mul(row.nitems, row.itemsize),
+        )
+        with cgutils.for_range_slice(builder, index(0), size, index(64)) as (offset, _):
+            line = builder.gep(start, [offset])
+            code.call("llvm.prefetch.p0", ir.VoidType(), line, _INT(0), _INT(3), _INT(1))
+
+    return types.void(row), emit
 
 
 @intrinsic

@@ -1,0 +1,70 @@
+"""Clusters of a span of time, beside scikit-learn's KMeans on that span's raw records."""
+
+import numpy as np
+from sklearn.cluster import KMeans
+from sklearn.metrics import pairwise_distances_argmin_min
+
+from benchmarks.common import blobs, fastest, kdd, show
+from stream_cluster import Summariser
+
+RATE, K = 200, 5
+WEEK = 7 * 86_400
+
+
+def drifting(count=2_000_000, features=8):
+    """Five clusters that each wander several times their own width."""
+    rng = np.random.default_rng(0)
+    starts, ends = rng.uniform(-10, 10, (2, K, features))
+    which, progress = rng.integers(K, size=count), np.linspace(0, 1, count)[:, None]
+    return starts[which] + (ends - starts)[which] * progress + rng.normal(size=(count, features))
+
+
+def error(X, centroids):
+    return (pairwise_distances_argmin_min(X, centroids)[1] ** 2).mean()
+
+
+def spans(name, X, lengths):
+    times = np.arange(len(X)) / RATE
+    summariser = Summariser(k=K, scale=False)
+    summariser.learn(X, times)
+    for length in lengths:
+        for end in times[-1], max(times[-1] / 2, length):
+            found = summariser.clusters(start=end - length, end=end)
+            raw = X[(times >= found.start.timestamp()) & (times < found.end.timestamp())]
+            own = error(raw, found.centroids)
+            best = error(raw, KMeans(K, n_init=10, random_state=0).fit(raw).cluster_centers_)
+            query, kmeans = fastest(
+                lambda: summariser.clusters(start=end - length, end=end),  # noqa: B023
+                lambda: KMeans(K, random_state=0).fit(raw),  # noqa: B023
+            )
+            allowed = 1.05 * best + 0.001 * X.var(axis=0).sum()
+            yield name, length, round(end), len(raw), own / best, own / allowed, kmeans / query
+
+
+def growth(seconds_apart):
+    def steady(weeks):
+        times = 1.7e9 + np.arange(0, weeks * WEEK, seconds_apart)
+        summariser = Summariser(k=K)
+        summariser.learn(blobs(len(times), 8), times)
+        return summariser
+
+    one, ten = steady(1), steady(10)
+    day = fastest(*(lambda s=s: s.clusters(last=86_400) for s in (one, ten)), rounds=9)
+    whole = fastest(*(lambda s=s: s.clusters(start=0) for s in (one, ten)), rounds=9)
+    sizes = len(one.to_bytes()), len(ten.to_bytes())
+    return seconds_apart, sizes[0] / 1e6, sizes[1] / sizes[0], day[1] / day[0], whole[1] / whole[0]
+
+
+def main():
+    rows = [
+        *spans("drift", drifting(), [60, 600, 5000]),
+        *spans("KDD Cup 99", kdd(), [60, 300, 2400]),
+    ]
+    header = "data", "seconds", "ending at", "records", "error over KMeans'", "over the allowed"
+    show("Spans", [*header, "times faster"], rows)
+    header = "seconds a record", "MB at one week", "size", "query of a day", "query of all"
+    show("Ten weeks over one week", header, [growth(seconds) for seconds in (1, 10, 60)])
+
+
+if __name__ == "__main__":
+    main()

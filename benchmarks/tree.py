@@ -1,0 +1,95 @@
+"""`learn` and `process` beside betula-cluster, the fastest other CF-tree, on one thread."""
+
+import betula_cluster
+import numpy as np
+from river.cluster import CluStream
+from sklearn.cluster import Birch
+from sklearn.metrics import pairwise_distances_argmin_min
+from threadpoolctl import threadpool_limits
+
+from benchmarks.common import DATA, blobs, fastest, kdd, labelled, show, standardised
+from stream_cluster import Summariser
+
+BUDGET = 2000
+INPUTS = {
+    "20 blobs, 2 features": lambda: blobs(1_000_000, 2),
+    "20 blobs, 8 features": lambda: blobs(1_000_000, 8),
+    "20 blobs, 32 features": lambda: blobs(1_000_000, 32),
+    "20 blobs, 128 features": lambda: blobs(300_000, 128),
+    "cover": lambda: standardised(np.load(DATA / "outliers" / "cover.npz")["X"]),
+    "KDD Cup 99": kdd,
+    "Birch2": lambda: standardised(labelled("birch2")[0]),
+}
+
+
+def ours(X, times=None):
+    summariser = Summariser(scale=False, max_micro_clusters=BUDGET)
+    summariser.learn(X, times)
+    return summariser
+
+
+def peer(X):
+    """In its fastest set-up: spherical features, and k-means only when asked."""
+    model = betula_cluster.Betula(feature="spherical", method="kmeans", max_leaves=BUDGET)
+    model.partial_fit(X)
+    return model
+
+
+def finished(model):
+    model.partial_fit()
+    return model
+
+
+def error(X, centroids):
+    return (pairwise_distances_argmin_min(X, np.ascontiguousarray(centroids))[1] ** 2).mean()
+
+
+def learning(name, X):
+    times = np.arange(len(X)) * 60 / 100_000
+    own, timed, theirs = fastest(lambda: ours(X), lambda: ours(X, times), lambda: peer(X), rounds=5)
+    own_error = error(X, ours(X).micro_clusters().centroids)
+    their_error = error(X, finished(peer(X)).microcluster_centers_)
+    return name, len(X) / own / 1e6, theirs / own, own_error / their_error, own / timed
+
+
+def scoring(name, X):
+    own, theirs = fastest(
+        lambda: Summariser().process(X), lambda: finished(peer(X)).outlier_scores(X)
+    )
+    return name, len(X) / own / 1e6, theirs / own
+
+
+def others(X):
+    def clustream():
+        model = CluStream(max_micro_clusters=100, seed=0)
+        for row in X[:3000].tolist():
+            model.learn_one(dict(enumerate(row)))
+
+    own, birch, river = fastest(
+        lambda: ours(X),
+        lambda: Birch(threshold=2.2, n_clusters=None).fit(X[:50_000]),
+        clustream,
+        rounds=1,
+    )
+    rates = {
+        "scikit-learn Birch": 50_000 / birch,
+        "River CluStream, 100 micro-clusters": 3000 / river,
+    }
+    return [(name, round(rate), round(len(X) / own / rate)) for name, rate in rates.items()]
+
+
+def main():
+    threadpool_limits(1)
+    inputs = {name: make() for name, make in INPUTS.items()}
+    rows = [learning(*item) for item in inputs.items()]
+    rows.insert(
+        3, ("geometric mean of these three", "", np.prod([r[2] for r in rows[:3]]) ** (1 / 3))
+    )
+    header = "input", "M records/s", "times the peer's speed"
+    show("learn", [*header, "times its error", "speed kept with times"], rows)
+    show("process", header, [scoring(*item) for item in list(inputs.items())[:3]])
+    show("Others, 8 features", ["", "records/s", "times slower"], others(blobs(1_000_000, 8)))
+
+
+if __name__ == "__main__":
+    main()

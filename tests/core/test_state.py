@@ -1,0 +1,120 @@
+"""The same records give the same state, however they are batched, queried or saved."""
+
+import doctest
+import pickle
+import struct
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from streams import batches, blobs, column, event_times, streams
+
+from stream_cluster import Summariser
+from stream_cluster.core import summariser
+from stream_cluster.core.packing import pack, unpack
+
+options = st.fixed_dictionaries(
+    {
+        "max_micro_clusters": st.sampled_from([5, 150, 2048]),
+        "half_life": st.sampled_from([None, 1, 86_400]),
+        "k": st.sampled_from(["auto", 3]),
+        "scale": st.booleans(),
+    }
+)
+
+
+@given(streams(), options, st.sampled_from(["learn", "process"]), st.booleans(), st.integers(0, 9))
+def test_batches_queries_and_restarts_change_nothing(X, options, method, timed, seed):
+    times = event_times(len(X), seed) if timed else None
+    whole, pieces, parts, scores = Summariser(**options), Summariser(**options), {}, []
+    expected = getattr(whole, method)(X, times)
+    for part in batches(len(X), seed):
+        scores.append(getattr(pieces, method)(X[part], times[part] if timed else None))
+        pieces.clusters(last=600 if timed else None)
+        pieces.score(X[:3])
+        parts = {name: data for name, data in (parts | pieces.changed_parts()).items() if data}
+        if part.start % 2:
+            pieces = Summariser.from_parts(parts)
+    assert pieces.to_bytes() == whole.to_bytes()
+    assert len(parts) == 1 + whole.status()["intervals"]
+    for name in ["cluster", "score", "threshold", "alert"] if expected else []:
+        found = np.concatenate([getattr(s, name) for s in scores])
+        assert np.array_equal(found, getattr(expected, name))
+        assert name == "threshold" or np.isfinite(found).all()
+
+
+def test_a_query_after_every_record_changes_nothing():
+    quiet, asked = Summariser(half_life=30), Summariser(half_life=30)
+    for time, x in enumerate(blobs([0, 9], 200)):
+        quiet.process([x], [time])
+        asked.process([x], [time])
+        asked.clusters(), asked.micro_clusters(), asked.score([x]), asked.status()
+    assert asked.to_bytes() == quiet.to_bytes()
+
+
+def test_a_deep_tree_is_pickled_and_goes_on():
+    X, s = column(*range(12_000)), Summariser(max_micro_clusters=10_000)
+    s.learn(X[:7000])
+    restored = pickle.loads(pickle.dumps(s))
+    s.learn(X[7000:])
+    restored.learn(X[7000:])
+    assert restored.to_bytes() == s.to_bytes()
+
+
+def test_an_empty_summariser_keeps_its_options():
+    s = Summariser.from_bytes(Summariser(k=4, feature_weights=[1, 2]).to_bytes())
+    assert (s.options.k, len(s.clusters()), s.status()["records"]) == (4, 0, 0)
+
+
+def test_only_the_parts_that_changed_are_handed_over():
+    s = Summariser()
+    s.learn(blobs([0], 20_000), np.arange(20_000) * 10)
+    assert len(s.changed_parts()) > 50
+    s.learn([[1]], [200_000])
+    assert list(s.changed_parts()) == ["summary/live"]
+
+
+@pytest.fixture(scope="module")
+def learned():
+    s = Summariser(max_micro_clusters=200)
+    s.process(blobs([(0, 0), (9, 9)], 1000))
+    return s
+
+
+def test_damage_anywhere_is_refused(learned):
+    data = learned.to_bytes()
+    for at in [*range(20), *range(20, len(data), 4999)]:
+        for damaged in data[:at], data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :]:
+            with pytest.raises(ValueError, match="cannot load the saved summariser"):
+                Summariser.from_bytes(damaged)
+
+
+def test_a_newer_format_is_refused(learned):
+    data = learned.to_bytes()
+    with pytest.raises(ValueError, match=r"version 2.*Upgrade"):
+        Summariser.from_bytes(data[:4] + struct.pack("<I", 2) + data[8:])
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("tree.children", 10**6),
+        ("tree.links", 70),
+        ("tree.top", -1),
+        ("tree.touched", 999),
+        ("tree.state", 10**6),
+        ("tree.keys", np.nan),
+        ("tree.fresh", np.inf),
+        ("model.spreads", 0),
+    ],
+)
+def test_nonsense_under_a_valid_checksum_is_refused(learned, name, value):
+    header, arrays = unpack(learned.changed_parts()["summary/live"])
+    arrays[name].flat[0] = value
+    with pytest.raises(ValueError, match="cannot load the saved summariser"):
+        Summariser.from_parts({"summary/live": pack(header, arrays)})
+
+
+def test_the_example_in_the_docstring():
+    assert doctest.testmod(summariser) == (0, 3)
