@@ -1,7 +1,7 @@
 """Each query's JSON as a table that fits in 80 columns."""
 
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from itertools import accumulate
 from pathlib import PurePath
 from typing import Any
@@ -32,8 +32,8 @@ def status(found: Document) -> None:
     ]
     if found["reduction"]:
         each = counted(round(found["reduction"]), noun)
-        rows.append(("Reduced to", f"{counted(found['micro_clusters'], 'micro-cluster')}"
-                     f", one for {each}"))  # fmt: skip
+        size = counted(found["micro_clusters"], "micro-cluster")
+        rows.append(("Reduced to", f"{size}, one for every {each}"))
     flagged = f" ({found['alerts'] / found['summarised']:.2%})" if found["alerts"] else ""
     rows += [("Alerts", f"{found['alerts']:,}{flagged}"), ("Incidents", f"{found['incidents']:,}")]
     rows += [("Undelivered", f"{n:,} for the {sink}") for sink, n in found["undelivered"].items()]
@@ -44,14 +44,12 @@ def status(found: Document) -> None:
     table(["", "~"], rows)
     if len(found["shards"]) > 1:
         say("")
-        table(
-            ["~Shard", "State", ">Read", ">Alerts", "Newest (UTC)"],
-            (
-                (s["name"], s["state"], f"{s['read']:,}", f"{s['alerts']:,}",
-                 words.second(s["newest"]))
-                for s in found["shards"]
-            ),
-        )  # fmt: skip
+        table(["~Shard", "State", ">Read", ">Alerts", "Newest (UTC)"], map(_shard, found["shards"]))
+
+
+def _shard(shard: Document) -> Sequence[str]:
+    read, alerts = f"{shard['read']:,}", f"{shard['alerts']:,}"
+    return shard["name"], shard["state"], read, alerts, words.second(shard["newest"])
 
 
 def _feed(feed: Document) -> str:
