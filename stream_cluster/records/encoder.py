@@ -106,7 +106,7 @@ class Encoder:
     ) -> Encoded:
         X = np.zeros((len(records), len(self._features.columns)))
         observed = observe(self._history, self._calls(records)) if self._history else None
-        noted = np.flatnonzero(observed.note if observed else ())
+        noted = np.flatnonzero(observed.note != 0 if observed else ())
         columns: dict[int, NDArray[Any]] = {}
         for name, feature in self._features.features.items():
             source, first = feature.source(name), self._features.slices[name].start
@@ -145,7 +145,7 @@ class Encoder:
         if isinstance(feature.period, str):
             # Neighbouring records mostly share their minute, so convert each run of them once.
             minutes = np.floor(values / 60)
-            runs = np.flatnonzero(np.diff(minutes, prepend=np.nan))
+            runs = np.flatnonzero(np.r_[len(minutes) > 0, minutes[1:] != minutes[:-1]])
             stamps = pa.array(
                 minutes[runs].astype(np.int64) * 60, pa.timestamp("s", self._timezone)
             )
@@ -162,8 +162,10 @@ def _circle(values: NDArray[Any], period: float) -> list[NDArray[Any]]:
     return [np.cos(angle), np.sin(angle)]
 
 
-def _numbers(column: pa.ChunkedArray, feature: Feature) -> tuple[NDArray[np.float64], int]:
+def _numbers(column: pa.ChunkedArray, feature: Feature) -> tuple[NDArray[Any], int]:
     """A column as numbers, a category as its rank, with the count of gaps that were filled."""
+    if feature.type == "binary" and not column.null_count:
+        return column.to_numpy(), 0
     stand_in = feature.missing
     if feature.categories:
         ranks = pc.index_in(pc.utf8_lower(column), pa.array(feature.folded))

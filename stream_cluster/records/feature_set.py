@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from pydantic import ValidationError
 
 from stream_cluster.errors import UsageError
 from stream_cluster.records import measures, wording
@@ -41,8 +42,7 @@ class FeatureSet:
         features = dict(CALL_FEATURES) if calls else {}
         for name, feature in declared.items():
             amends = name in features and "type" not in feature.model_fields_set
-            changes = feature.model_dump(exclude_unset=True)
-            features[name] = features[name].model_copy(update=changes) if amends else feature
+            features[name] = _amended(name, features[name], feature) if amends else feature
         self.features = {name: feature for name, feature in features.items() if feature.weight}
         self.fields = self._fields()
         self.columns: list[str] = []
@@ -120,8 +120,8 @@ class FeatureSet:
                 word = wording.word(name, feature, centre[at].tolist(), apart[at].tolist())
             if word:
                 words[name] = float(np.abs(apart[at]).max()), word
-        if self.calls and words.get("answered"):
-            words.pop("duration", None)  # an unanswered call is not a short one
+        if self.calls and "answered" in words:
+            words.pop("duration", None)  # unanswered calls are not short ones
         strongest = sorted(words, key=lambda name: -words[name][0])[:4]
         return ", ".join(words[name][1] for name in words if name in strongest) or "typical"
 
@@ -153,3 +153,13 @@ class FeatureSet:
                 noted = facts[3 * history : 3 * history + 3].tolist()
                 reasons.append({"feature": name, **measures.explain(history, *noted)})
         return reasons
+
+
+def _amended(name: str, default: Feature, changes: Feature) -> Feature:
+    try:
+        return Feature(**default.model_dump() | changes.model_dump(exclude_unset=True))
+    except ValidationError:
+        raise UsageError(
+            f"features.{name} is {default.type} for calls, and these keys do not suit that. "
+            "Remove them, or give it a type."
+        ) from None

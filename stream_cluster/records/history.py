@@ -115,11 +115,12 @@ class History:
 
     def _observe(self, calls: NDArray[Any]) -> Observed:
         observed = Observed(
-            np.zeros(len(calls) + 1, table.NOTE),
+            np.empty(len(calls) + 1, table.NOTE),
             np.zeros(len(calls), np.int32),
             np.zeros(len(calls), np.bool_),
             np.zeros(len(calls), np.uint64),
         )
+        observed.notes[0] = 0
         kernels.observe(self._stream, self._rows, self._index, numbers.countries(), calls, observed)
         return observed
 

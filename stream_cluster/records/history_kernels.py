@@ -41,7 +41,7 @@ f32 = np.float32
 
 @bare_kernel
 def observe(streams: Any, rows: Any, index: Any, countries: Any, calls: Any, out: Any) -> None:
-    """Count each call in turn, and fill in its row of `out`, an `Observed` of zeros."""
+    """Count each call in turn, and fill in its row of `out`, a blank `Observed`."""
     stream = streams[0]
     for i in range(len(calls)):
         call = calls[i]
@@ -218,7 +218,7 @@ def _measure(stream: Any, entity: Any, side: int, amounts: Any, out: Any, i: int
     """Note each column's surprise and the facts behind it, and return the largest."""
     if out.note[i] == 0:
         stream.notes += 1
-        out.note[i] = stream.notes
+        out.note[i], out.notes[stream.notes] = stream.notes, out.notes[0]
     worst, note, first_day = f32(0), out.notes[out.note[i]], stream.age <= 2
     for m in range(M):
         column = m if side == _CALLER_SIDE else RANGE

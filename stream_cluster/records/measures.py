@@ -29,9 +29,9 @@ MEASURES = (
     Measure("talk_time", "{} minutes of talk begun", "heavy talk", (45, 240), (200, 1000)),
     # Slack for money is in dear calls, whose price is learned, so it suits any currency.
     Measure("spend", "{} spent", "heavy spend", (30, 100), (100, 200)),
-    Measure("calls_abroad", "{} international calls", "burst abroad", (3, 8), (6, 8)),
+    Measure("calls_abroad", "{} international calls", "burst abroad", (2.5, 8), (6, 8)),
     Measure("new_countries", "{} new countries", "many new countries", (1.25, 3), (NEVER, NEVER)),
-    Measure("concurrency", "{} calls at once", "parallel calls", (2, NEVER), (NEVER, NEVER)),
+    Measure("concurrency", "{} calls at once", "parallel calls", (1.5, NEVER), (NEVER, NEVER)),
 )
 ATTEMPTS, UNANSWERED, NEW_NUMBERS, TALK_TIME, SPEND, CALLS_ABROAD, NEW_COUNTRIES, CONCURRENCY = (
     range(len(MEASURES))

@@ -108,6 +108,7 @@ def test_a_wrong_declaration_is_named(keys, named):
         ({}, False, "no features"),
         ({f"x{i}": {} for i in range(513)}, False, "limit is 512"),
         ({"duration": {"type": "binary"}}, True, "features.duration"),
+        ({"answered": {"log": True}}, True, "features.answered"),
         ({"a": {}, "b": {"type": "binary", "column": "a"}}, False, "features.b"),
     ],
 )
