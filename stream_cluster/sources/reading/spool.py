@@ -73,7 +73,7 @@ class Spool:
 
     def _as_added(self) -> Iterator[pa.Table]:
         for run in self._runs:
-            yield pa.table(self._load(run, self._map()))
+            yield pa.table(self._load(run))
 
     def _by_time(self, size: int) -> Iterator[pa.Table]:
         step = max(size * 9 // 10 // STRIDE, 1)
@@ -81,19 +81,17 @@ class Spool:
         content = [name for name in self._schema.names if name not in ("time", "position", ORIGIN)]
         order = [(name, "ascending") for name in ("time", *content, ORIGIN)]
         for cut in (*cuts, np.inf):
-            mapped, parts = self._map(), []
+            parts = []
             for run in self._runs:
                 if run.first < cut and run.taken < run.rows:
-                    batch = self._load(run, mapped)
+                    batch = self._load(run)
                     end = int(batch["time"].to_numpy().searchsorted(cut))
-                    parts.append(batch[run.taken : end])
+                    parts.append(pa.concat_batches([batch[run.taken : end]]))  # a copy
                     run.taken = end
             if parts:
                 yield pa.table(pa.concat_batches(parts).sort_by(order))
 
-    def _map(self) -> pa.Buffer:
-        """A fresh mapping for each batch, so that pages already used leave memory."""
-        return pa.py_buffer(mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ))
-
-    def _load(self, run: Run, mapped: pa.Buffer) -> pa.RecordBatch:
+    def _load(self, run: Run) -> pa.RecordBatch:
+        """Mapped afresh each time, so that its pages leave memory as soon as it is dropped."""
+        mapped = pa.py_buffer(mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ))
         return pa.ipc.read_record_batch(mapped.slice(run.offset, run.length), self._schema)
