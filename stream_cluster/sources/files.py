@@ -1,7 +1,6 @@
 """Files, folders and standard input as one stream of records in time order."""
 
 import os
-import time
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -170,11 +169,8 @@ class FileSource:
 
     def _table_jobs(self, table: Table) -> Iterator[tuple[int, Job]]:
         content = table.content
-        being_written = self._live and content.in_place and table.parser.timed
-        being_written = (
-            being_written and time.time() - os.fstat(content.file.fileno()).st_mtime < QUIET
-        )
-        end = table.finished(settled=not being_written)
+        live = self._live and content.in_place and table.parser.timed
+        end = table.finished(settled=not live or content.age() > QUIET)
         if content.read(end, content.size).strip():
             self.notes.append(
                 f"The last line of {content.name} has no line end and may be unfinished, "
@@ -186,12 +182,9 @@ class FileSource:
         log, holds_all = self._ledger.enter(table, end)
         unread = [s for s in log.unread if holds_all and id(s) not in self._taken]
         if not unread:
-            alias = (
-                ""
-                if log.name == content.name
-                else f", as {'' if holds_all else 'part of '}{log.name}"
-            )
-            self.notes.append(f"{content.name} was already read{alias}.")
+            alias = f", as {log.name}" if holds_all else f", as part of {log.name}"
+            renamed = log.name != content.name
+            self.notes.append(f"{content.name} was already read{alias if renamed else ''}.")
             return
         table.settle()
         for stretch in unread:

@@ -3,10 +3,12 @@
 import codecs
 import io
 import json
+import os
 import re
 import shutil
 import sys
 import tempfile
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -44,6 +46,10 @@ class Content:
         if len(data) < wanted:
             raise Failure(f"{self.name} was cut short while it was being read. Run this again.")
         return data
+
+    def age(self) -> float:
+        """Seconds since the file was last written to."""
+        return time.time() - os.fstat(self.file.fileno()).st_mtime
 
     def digests(self, start: int, lengths: Iterable[int]) -> dict[int, str]:
         """The digest of so many bytes from `start`, for each of `lengths`, in one pass."""
