@@ -1,5 +1,7 @@
 """Made-up streams of numbers for the tests of the core."""
 
+from itertools import pairwise
+
 import numpy as np
 from hypothesis import strategies as st
 
@@ -32,7 +34,7 @@ def event_times(count, seed):
 def batches(count, seed=0):
     cuts = np.sort(np.random.default_rng(seed).integers(count + 1, size=6))
     cuts = [0, min(1, count), *cuts[cuts > 0], count]
-    return [slice(a, b) for a, b in zip(cuts, cuts[1:], strict=False) if a < b]
+    return [slice(a, b) for a, b in pairwise(cuts) if a < b]
 
 
 def blobs(centres, count, spread=1.0, seed=0):

@@ -78,11 +78,12 @@ def insert(
     """
     state, clock, grown = entries.state[0], clocks[0], routes.tally
     timed, fading = len(times) > 0, clock.half_life < np.inf
+    interval = float(state.interval)
     wide = X.shape[1] >= 8  # narrower rows stay in the cache
     if not timed and state.tick != UNTIMED:
         _close_interval(entries)
         state.tick = UNTIMED
-    opens, closes = state.tick * state.interval, (state.tick + 1) * state.interval
+    opens = state.tick * interval
     done, ahead, time, recency = 0, 64, np.inf, 1.0
     while done < len(X) and state.journalled < JOURNAL:
         count = min(ahead, len(X) - done)
@@ -98,10 +99,10 @@ def insert(
                 prefetch(entries.fresh[entry, : cf.MEAN + 2 * X.shape[1] + 7])
             if timed:
                 time = times[done]
-                if not opens <= time < closes:
+                if not opens <= time < opens + interval:
                     _close_interval(entries)
                     state.tick = math.floor(time) // state.interval
-                    opens, closes = state.tick * state.interval, (state.tick + 1) * state.interval
+                    opens = state.tick * interval
                     if state.journalled >= JOURNAL:
                         return done
                 observe(clock, time)

@@ -22,12 +22,11 @@ def partition(
     """
     sketch = kmeans.condensed(rows, space, SKETCH if k is None else max(SKETCH, 24 * k), seed)
     keys, mass = space.keys(cf.means(sketch)), sketch[:, cf.N].copy()
-    if k is None:
-        starts = [_auto_centres(sketch, keys, space)]
-    else:
-        tries = range(seed, seed + 1 + effort // 4)
-        starts = [keys[kmeans.seeds(keys, mass, k, draw)[0]] for draw in tries]
-    if start is not None and len(start) == len(starts[0]):
+    starts = [_ward_centres(sketch, keys, space, k)] if k is None or k <= MOST_UNCLEAR else []
+    if k is not None:  # a restart of a large k seldom beats the swaps, and costs more
+        tries = range(seed, seed + max(effort * 8 // max(k, 8) - 1, 1))
+        starts += [keys[kmeans.seeds(keys, mass, k, draw)[0]] for draw in tries]
+    if start is not None and len(start) == len(starts[-1]):
         starts.insert(0, start)
     fits = [kmeans.lloyd(keys, mass, centres) for centres in starts]
     # The earlier start wins a near tie, so that clusters do not flicker between equal answers.
@@ -63,13 +62,13 @@ def _choose_k(errors: Floats, records: float, features: int) -> int:
     return k if k > 1 or round_cloud or usual < USUAL else USUAL
 
 
-def _auto_centres(rows: Floats, keys: Keys, space: Space) -> Keys:
-    """The centres at the best cut of Ward's hierarchy."""
+def _ward_centres(rows: Floats, keys: Keys, space: Space, k: int | None) -> Keys:
+    """The centres at a cut of Ward's hierarchy: at k clusters, or else at the best number."""
     n, count = rows[:, cf.N].copy(), len(rows)
     merges, fellows, costs = agglomerate(keys, n, count - 1)
     within = (cf.deviations(rows) * space.stretch**2).sum()
     errors = np.cumsum(np.append(within, costs[merges]))[::-1]
-    k = _choose_k(errors, max(n.sum(), count), keys.shape[1])
+    k = min(k, count) if k else _choose_k(errors, max(n.sum(), count), keys.shape[1])
     labels = np.arange(count)
     for row in merges[: count - k][::-1]:
         labels[row] = labels[fellows[row]]

@@ -56,6 +56,14 @@ def test_a_late_record_counts_in_its_own_interval():
     assert (found.n.sum(), found.start.timestamp(), found.end.timestamp()) == (3, 0, 10)
 
 
+@pytest.mark.parametrize("interval", [1, 4, 60, 3600])
+@pytest.mark.parametrize("time", [-6e10, -1, 0, 0.5, 2.5e11])
+def test_any_time_is_found_again(time, interval):
+    s = Summariser(interval=interval)
+    s.learn([[1]], [time])
+    assert s.clusters(start=time, end=time + 1).n.tolist() == [1]
+
+
 def test_a_span_without_records_is_empty_and_one_without_times_is_refused():
     timed, untimed = Summariser(), Summariser()
     timed.learn([[1], [2]], [T0, T0 + DAY])
