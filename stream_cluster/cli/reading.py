@@ -19,6 +19,9 @@ def replay(
     features: o.Features = None,
     time: o.Time = None,
     timezone: o.Timezone = None,
+    spark: Annotated[
+        str | None, typer.Option(metavar="MASTER", help="Share the work out on Spark: local[8].")
+    ] = None,
     store: o.Store = None,
     config: o.Config = None,
     json: o.Json = False,
@@ -27,7 +30,7 @@ def replay(
     from stream_cluster.cli import replaying
 
     settings = o.configure(config, store, format, features, time, timezone)
-    terminal.answer(replaying.replay(files, settings, "files"), json, views.run)
+    terminal.answer(replaying.replay(files, settings, "files", spark), json, views.run)
 
 
 @app.command(rich_help_panel=o.READING)

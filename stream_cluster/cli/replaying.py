@@ -1,12 +1,14 @@
 """A run of files through the loop, from the store's lock to the last delivery."""
 
 from collections.abc import Callable, Sequence
+from importlib.util import find_spec
 from typing import Any
 
 import typer
 
 from stream_cluster.alerts.delivery import Courier, Sink
 from stream_cluster.cli import terminal
+from stream_cluster.errors import UsageError
 from stream_cluster.queries.status import status
 from stream_cluster.settings import Settings
 from stream_cluster.sources.files import FileSource
@@ -16,15 +18,19 @@ _COUNTS = ("read", "summarised", "rejected", "alerts", "incidents")
 _INTERRUPTED = 130  # as shells report Ctrl-C
 
 
-def replay(files: Sequence[str], settings: Settings, shard: str) -> dict[str, Any]:
+def replay(
+    files: Sequence[str], settings: Settings, shard: str, spark: str | None = None
+) -> dict[str, Any]:
     """How much this run added to the store. Refused input leaves the store as it was."""
+    if spark is not None and not find_spec("pyspark"):
+        raise UsageError("--spark needs PySpark: pip install 'stream-cluster[spark]'.")
     features, sinks = settings.feature_set, settings.delivery.sinks()
     options: dict[str, Any] = {"sinks": list(sinks), "retention": settings.retention}
     with Writer(settings.store, settings.blueprint, **options) as writer:
         before, positions = _status(writer), writer.positions(shard)
         source = FileSource(files, settings.input, features.fields, features.calls, positions)
         with terminal.progress("Replaying") as advance, source:
-            finished = _run(source, settings, writer, shard, sinks, advance)
+            finished = _run(source, settings, writer, shard, sinks, advance, spark)
         after = _status(writer)
     added = {key: after[key] - before.get(key, 0) for key in _COUNTS}
     if not finished:
@@ -42,10 +48,16 @@ def _run(
     name: str,
     sinks: dict[str, Sink],
     advance: Callable[[int, int], None],
+    spark: str | None,
 ) -> bool:
     """Whether it got to the end."""
     with Courier(writer, sinks) as courier:
         if writer.exists and not source.total:
+            return True
+        if spark is not None and source.total:
+            from stream_cluster.integrations.spark.backfill import backfill
+
+            backfill(spark, source, settings, writer, name, advance)
             return True
         from stream_cluster.pipeline import Pipeline, Shard  # cron with nothing new needs no Numba
 
