@@ -6,7 +6,10 @@ scale never touches what was summarised. After the scalars come three runs of on
 feature: the mean, the squared deviations, and one real member.
 """
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from stream_cluster.core.arrays import Floats, Ints
 from stream_cluster.core.jit import bare_kernel, inner_kernel
@@ -101,7 +104,7 @@ def add_row(row: Floats, other: Floats) -> None:
 
 
 @inner_kernel
-def copy(target: Floats, source: Floats) -> None:
+def copy(target: NDArray[Any], source: NDArray[Any]) -> None:
     for j in range(len(source)):
         target[j] = source[j]
 

@@ -121,7 +121,9 @@ def moment(value: Moment) -> float:
     """Epoch seconds. A datetime without a zone is UTC."""
     if isinstance(value, datetime):
         return (value.replace(tzinfo=value.tzinfo or UTC) - EPOCH).total_seconds()
-    return seconds(value - np.datetime64(0, "s") if isinstance(value, np.datetime64) else value)
+    if isinstance(value, np.datetime64):
+        return float(seconds(value - np.datetime64(0, "s")))
+    return float(value)
 
 
 def seconds(value: Any) -> Any:

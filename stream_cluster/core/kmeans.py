@@ -139,7 +139,8 @@ def swapped(keys: Keys, mass: Floats, fit: Fit, patience: int, seed: int) -> Fit
     k, failures, trials = len(fit.centres), 0, 0
     while failures < patience and 1 < k < len(keys) and fit.costs.sum() > 0:
         if not failures:
-            spare = np.argsort(merge_costs(fit.centres, np.bincount(fit.labels, mass, k)))
+            totals = np.bincount(fit.labels, mass, k).astype(np.float64)
+            spare = np.argsort(merge_costs(fit.centres, totals))
             needy = np.argsort(-np.bincount(fit.labels, fit.costs, k))
         # Costs come in equal pairs, hence the stride.
         moved = spare[(2 * (failures // 2) + failures // k) % k]

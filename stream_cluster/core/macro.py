@@ -79,4 +79,4 @@ def _ward_centres(rows: Floats, keys: Keys, space: Space, k: int | None) -> Keys
 def largest(mass: Floats) -> Flags:
     """The largest clusters, down to the one that brings them to the established share."""
     falling = np.sort(mass)[::-1]
-    return mass >= falling[np.searchsorted(np.cumsum(falling), ESTABLISHED * mass.sum())]
+    return mass >= float(falling[np.searchsorted(np.cumsum(falling), ESTABLISHED * mass.sum())])

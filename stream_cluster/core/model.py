@@ -133,10 +133,9 @@ class Model:
             or (fitted and not (len(roster.ids) and (fitted.spreads > 0).all()))
         ):
             raise ValueError("the model is not consistent")
-        own = {name: arrays[name] for name in _ARRAYS}
-        return cls(
-            roster, **own, normal=fitted, **{n: kind(scalars[n]) for n, kind in _SCALARS.items()}
-        )
+        own: dict[str, Any] = {name: arrays[name] for name in _ARRAYS}
+        own |= {name: kind(scalars[name]) for name, kind in _SCALARS.items()}
+        return cls(roster=roster, normal=fitted, **own)
 
 
 _ARRAYS = "past", "next_past", "histogram", "tally"

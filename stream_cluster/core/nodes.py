@@ -49,12 +49,9 @@ def allocate(entries: int, features: int) -> tuple[Nodes, Routes]:
         np.zeros((LANES + 1, features), np.float32),
         np.zeros(LANES, np.float32),
     )
-    routes = Routes(
-        np.zeros((BATCH, features), np.float32),
-        *np.zeros((3, BATCH), np.int64),
-        np.zeros(most + 1, np.int64),
-    )
-    return nodes, routes
+    leaves, matches, order = np.zeros((3, BATCH), np.int64)
+    points = np.zeros((BATCH, features), np.float32)
+    return nodes, Routes(points, leaves, matches, order, np.zeros(most + 1, np.int64))
 
 
 def sound(nodes: Nodes, entries: int) -> bool:
@@ -220,10 +217,10 @@ def regroup(nodes: Nodes, seeds: Keys, keys: Keys) -> None:
     """Start again with an empty leaf at each seed, and put entry i where `keys[i]` leads."""
     nodes.top[0].count = 0
     nodes.top[0].root = _new_node(nodes, min(len(seeds), 1))
-    for i in range(len(seeds)):
-        place(nodes, seeds[i], _new_node(nodes, np.int64(0)), np.int64(1))
-    for i in range(len(keys)):
-        place(nodes, keys[i], i, np.int64(0))
+    for level in 1, 0:
+        placed = seeds if level else keys
+        for i in range(len(placed)):
+            place(nodes, placed[i], _new_node(nodes, level - 1) if level else i, level)
 
 
 @bare_kernel

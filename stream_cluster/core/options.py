@@ -52,9 +52,10 @@ class Options:
         self.scale = bool(self.scale)
         self.alert_rate = positive("alert_rate", self.alert_rate, 0.5)
         self.seed = whole("seed", self.seed, 0, 2**32 - 1)
-        if isinstance(self.interval, float) and self.interval.is_integer():
-            self.interval = int(self.interval)
-        self.interval = whole("interval, in seconds,", self.interval, 1, 10**9)
+        interval: Any = self.interval
+        if isinstance(interval, float) and interval.is_integer():  # from a timedelta
+            interval = int(interval)
+        self.interval = whole("interval, in seconds,", interval, 1, 10**9)
         if self.half_life is not None:
             self.half_life = positive("half_life", self.half_life)
         if self.refresh_every is not None:

@@ -19,7 +19,10 @@ _TYPES = "<f8", "<f4", "<i8", "|u1", "|b1"
 def pack(header: dict[str, Any], arrays: Arrays) -> bytes:
     layout = [[name, array.dtype.str, array.shape] for name, array in arrays.items()]
     text = json.dumps([header, layout]).encode()
-    pieces = [text, *(np.ascontiguousarray(array).ravel().data for array in arrays.values())]
+    pieces: list[Any] = [
+        text,
+        *(np.ascontiguousarray(array).ravel().data for array in arrays.values()),
+    ]
     checksum = 0
     for piece in pieces:
         checksum = zlib.crc32(piece, checksum)

@@ -28,7 +28,7 @@ def offer(sample: Floats, X: Floats, seen: int, seed: int) -> None:
     turn = np.uint64(seen + seed) * step
     for i in range(len(X)):
         turn += step
-        slot = np.int64(turn >> np.uint64(32)) * min(seen + i + 1, HORIZON) >> 32
+        slot = int(np.int64(turn >> np.uint64(32))) * min(seen + i + 1, HORIZON) >> 32
         slot = seen + i if seen + i < SIZE else slot
         if slot < SIZE:
             copy(sample[slot], X[i])

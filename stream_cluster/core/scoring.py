@@ -36,7 +36,8 @@ class Sheet(NamedTuple):
 
     @classmethod
     def blank(cls, count: int) -> "Sheet":
-        return cls(np.empty(count, np.int64), *np.empty((2, count)), np.empty(count, bool), [])
+        cluster, alert = np.empty(count, np.int64), np.empty(count, bool)
+        return cls(cluster, np.empty(count), np.empty(count), alert, [])
 
     def leave_unscored(self, part: slice) -> None:
         self.cluster[part], self.score[part] = -1, 0

@@ -159,13 +159,13 @@ class Summariser:
             return MicroClusters(rows, None, None, engine.recency(rows))
         unfiled = engine.unfiled()
         pieces, *covered = engine.frames.cover(unfiled, *(span or (-math.inf, math.inf)))
-        bounds = map(inputs.as_datetime, covered)
+        first, stop = map(inputs.as_datetime, covered)
         if span is None and not (faded and engine.fades_in_time):
             rows = engine.tree.rows()
-            return MicroClusters(rows, next(bounds), next(bounds), engine.recency(rows))
+            return MicroClusters(rows, first, stop, engine.recency(rows))
         if span is None:
             pieces = [rows for _, rows in [*sorted(engine.frames.intervals.items()), *unfiled]]
-        return MicroClusters(np.concatenate([cf.table(0, engine.features), *pieces]), *bounds)
+        return MicroClusters(np.concatenate([cf.table(0, engine.features), *pieces]), first, stop)
 
     def clusters(
         self,
@@ -253,7 +253,7 @@ class Summariser:
         return type(self).from_bytes, (self.to_bytes(),)
 
     def _matrix(self, X: ArrayLike) -> Floats:
-        return inputs.matrix(X, self._engine and self._engine.features, self.feature_names)
+        return inputs.matrix(X, self._engine.features if self._engine else None, self.feature_names)
 
     def _writable(self, features: int, X: Any) -> Engine:
         if not self._engine:
@@ -288,8 +288,8 @@ class Summariser:
         if self._engine and not self._engine.timed:
             raise ValueError("the records came without times, so no span can be asked for")
         newest = self._engine.clock[0]["newest"] if self._engine else 0
-        closes = math.floor(newest) + 1 if end is None else float(inputs.moment(end))
-        opens = -math.inf if start is None else float(inputs.moment(start))
+        closes = math.floor(newest) + 1 if end is None else inputs.moment(end)
+        opens = -math.inf if start is None else inputs.moment(start)
         if last is not None:
             length = positive("last", inputs.seconds(last))
             opens = math.floor(newest - length) if end is None else closes - length
