@@ -60,7 +60,7 @@ class Queries:
         with self._reader.snapshot() as snapshot:
             with self._loading:
                 model = self._current(snapshot)
-            return overview(model.clusters(options), model.features, snapshot)
+            return overview(model, options, snapshot)
 
     def changes(self, options: ChangeOptions) -> Document:
         model = self.model()

@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 
 from stream_cluster.core import cf
-from stream_cluster.core.kmeans import condensed
+from stream_cluster.core.kmeans import assign, condensed
 from stream_cluster.core.summariser import Clusters
 from stream_cluster.queries import summaries
+from stream_cluster.queries.model import Model
+from stream_cluster.queries.options import ClusterOptions
 from stream_cluster.queries.timeline import timeline
 from stream_cluster.records.feature_set import FeatureSet
 from stream_cluster.store.reader import Snapshot
@@ -20,14 +22,20 @@ MOST_POINTS = 800
 MOST_ALERTS = 200
 
 
-def overview(found: Clusters, features: FeatureSet, snapshot: Snapshot) -> Document:
+def overview(model: Model, options: ClusterOptions, snapshot: Snapshot) -> Document:
+    found, features = model.clusters(options), model.features
+    micro, labels = found.micro, found.labels
+    if micro.recency is not None and micro.start:
+        # These are the live tree's, which mix all times. Those of the intervals keep them apart.
+        micro, keys = model.summariser.micro_clusters(micro.start), found.space.keys
+        labels = assign(keys(micro.centroids), keys(found.centroids))[0]
     start, end = (time.timestamp() if time else None for time in (found.start, found.end))
     count, sample = snapshot.alert_sample(start, end, MOST_ALERTS)
     width = len(features.columns)
     return {
         **summaries.clusters(found, features),
         "features": {name: _kind(features, name) for name in features.features},
-        "timeline": timeline(found),
+        "timeline": timeline(micro, labels, len(found)),
         "map": _points(found, features),
         "alerts": count,
         "alert_sample": [

@@ -27,6 +27,7 @@ def _each(found: "Clusters", features: FeatureSet) -> list[Document]:
     share = found.n / found.n.sum()
     mean = share @ found.centroids
     spread = np.sqrt(share @ (found.spread**2 + (found.centroids - mean) ** 2))
+    representative, most_unusual = found.representative, found.most_unusual  # each is a search
     return [
         {
             "id": int(found.ids[i]),
@@ -36,8 +37,8 @@ def _each(found: "Clusters", features: FeatureSet) -> list[Document]:
             "centroid": features.values(found.centroids[i]),
             "radius": float(found.radius[i]),
             "established": bool(found.established[i]),
-            "representative": features.values(found.representative[i]),
-            "most_unusual": features.values(found.most_unusual[i]),
+            "representative": features.values(representative[i]),
+            "most_unusual": features.values(most_unusual[i]),
         }
         for i in range(len(found.n))
     ]

@@ -19,7 +19,7 @@ export async function drawTraffic({ overview: { timeline, clusters }, incidents,
   $("#traffic-card").hidden = !timeline;
   if (!timeline) return;
   const [start, step, steps] = [Date.parse(timeline.from), timeline.step * 1000, timeline.counts[0].length];
-  const outside = timeline.outside.reduce((sum, n) => sum + n, 0);
+  const { outside } = timeline;
   $("#traffic-note").textContent = [
     `${f.title(noun)}s per ${f.length(timeline.step)}, in UTC. Estimated from the summary, so older traffic is less exact.`,
     outside && `Not drawn: ${f.counted(outside, noun)} dated far from the rest.`,
