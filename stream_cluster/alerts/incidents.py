@@ -78,7 +78,12 @@ class Incidents:
                 alerts["spend"] = np.abs(records["cost"].take(rows).to_numpy())
             self._track(alerts, alerts["score"] >= self._settings.severity * scores.threshold[rows])
             ids[watched] = alerts["id"]
-            changed = self._report(alerts, records, rows, encoded.evidence(scores)[watched], scores)
+            # Reasons come from an incident's strongest alert, the last to have set its score.
+            peaks = _last_of_each(alerts, alerts["score"] == scores.score[rows])
+            evidence = encoded.evidence(scores, np.flatnonzero(watched)[peaks])
+            for case_id, row in zip(alerts["id"][peaks], evidence, strict=True):
+                self._reasons[f"{case_id:016x}"] = self._features.reasons(row)
+            changed = self._report(alerts, records, rows)
         hexadecimal = np.frombuffer(ids.astype(">u8").tobytes().hex().encode(), "S16")
         return pa.array(hexadecimal, pa.binary(), mask=~watched).cast(pa.string()), changed
 
@@ -114,20 +119,10 @@ class Incidents:
             self._cases = cases
 
     def _report(
-        self,
-        steps: NDArray[Any],
-        records: pa.Table,
-        rows: NDArray[Any],
-        evidence: NDArray[np.float64],
-        scores: "Scores",
+        self, steps: NDArray[Any], records: pa.Table, rows: NDArray[Any]
     ) -> list[dict[str, Any]]:
-        opened = np.flatnonzero(~np.isnan(steps["opened"]))
-        # Reasons come from an incident's strongest alert, the last to have set its score.
-        peaks = opened[steps["score"][opened] == scores.score[rows[opened]]]
-        for at in _last_of_each(steps["id"], peaks):
-            self._reasons[f"{steps['id'][at]:016x}"] = self._features.reasons(evidence[at])
         changed = []
-        for at in _last_of_each(steps["id"], opened):
+        for at in _last_of_each(steps):
             key, case_id, count, first, last, since, _, spend, score = steps[at].item()
             if not self._features.calls:
                 kind, entity = "stream", "all records"
@@ -148,8 +143,10 @@ class Incidents:
         return changed
 
 
-def _last_of_each(ids: NDArray[np.uint64], among: NDArray[np.intp]) -> NDArray[np.intp]:
-    return np.sort(among[::-1][np.unique(ids[among[::-1]], return_index=True)[1]])
+def _last_of_each(steps: NDArray[Any], among: Any = True) -> NDArray[np.intp]:
+    """The index of each open incident's last step."""
+    backwards = np.flatnonzero(among & ~np.isnan(steps["opened"]))[::-1]
+    return np.sort(backwards[np.unique(steps["id"][backwards], return_index=True)[1]])
 
 
 def _patterns(settings: IncidentSettings) -> dict[float, str]:

@@ -31,10 +31,10 @@ class Encoded:
     X: NDArray[np.float64]
     observed: Observed | None  # what history saw, for calls
 
-    def evidence(self, scores: "Scores") -> NDArray[np.float64]:
-        """For each flagged record, all that `FeatureSet.reasons` needs."""
-        flagged = np.flatnonzero(scores.alert)
-        evidence = [self.X[flagged], scores.usual, scores.deviation]
+    def evidence(self, scores: "Scores", some: Any = slice(None)) -> NDArray[np.float64]:
+        """For each flagged record, or `some` of them, all that `FeatureSet.reasons` needs."""
+        flagged = np.flatnonzero(scores.alert)[some]
+        evidence = [self.X[flagged], scores.usual[some], scores.deviation[some]]
         if self.observed:
             facts = self.observed.notes["facts"][self.observed.note[flagged]]
             evidence.append(facts.reshape(len(flagged), 3 * len(measures.COLUMNS)))
@@ -65,11 +65,11 @@ class Encoder:
         """Encode against the history so far, and change nothing."""
         return self._encode(records, History.peek, Counter())
 
-    def knows(self, records: pa.Table) -> NDArray[np.bool_]:
-        """Whether each record's caller is in this history."""
+    def last_seen(self, records: pa.Table) -> NDArray[np.float64]:
+        """When this history last saw each record's caller, or else minus infinity."""
         if self._history is None:
-            return np.zeros(len(records), np.bool_)
-        return self._history.find(self.callers(records)) >= 0
+            return np.full(len(records), -np.inf)
+        return self._history.last_seen(self.callers(records))
 
     def callers(self, records: pa.Table) -> NDArray[np.uint64]:
         """The key of each call's caller, however the number is spelt."""

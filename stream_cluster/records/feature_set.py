@@ -122,8 +122,9 @@ class FeatureSet:
                 words[name] = float(np.abs(apart[at]).max()), word
         if self.calls and "answered" in words:
             words.pop("duration", None)  # unanswered calls are not short ones
-        strongest = sorted(words, key=lambda name: -words[name][0])[:4]
-        return ", ".join(words[name][1] for name in words if name in strongest) or "typical"
+        basics = [name for name in words if self.calls and name in wording.CALL_WORDS]
+        ranked = sorted(words, key=lambda name: (name not in basics, -words[name][0]))
+        return ", ".join(words[name][1] for name in words if name in ranked[:4]) or "typical"
 
     def reasons(self, evidence: ArrayLike) -> list[dict[str, Any]]:
         """The features that drove an alert, strongest first, from its `Encoded.evidence` row."""

@@ -79,6 +79,10 @@ class History:
         table.find_all(self._rows, self._index, keys, found)
         return found
 
+    def last_seen(self, keys: NDArray[np.uint64]) -> NDArray[np.float64]:
+        rows = self.find(keys)
+        return np.where(rows >= 0, self._rows["last"][rows], -np.inf)
+
     def keep_share(self, place: int, count: int) -> None:
         self._become(*shares.share((self._stream, self._used), place, count))
 

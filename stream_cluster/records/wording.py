@@ -24,7 +24,7 @@ def call_word(name: str, value: float) -> str | None:
     if name == "duration":
         return next((word for limit, word in _LENGTHS if value < limit), "very long")
     if name == "answered":
-        return "unanswered" if value < 1 - _MOST else "partly answered" if value < _MOST else None
+        return "unanswered" if value < 1 - _MOST else "partly answered" if value < 0.5 else None
     return name if value > _MOST else None
 
 

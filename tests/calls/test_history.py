@@ -75,7 +75,7 @@ def test_a_caller_is_the_same_however_spelled_but_zeros_count(calls):
     encoder = calls.encoder()
     encoder.encode(calls.table([0, 1], ["+44 20 7946-0000", "007"]))
     asked = calls.table([0] * 5, ["00442079460000", "442079460000", "007", "7", "+442079460001"])
-    assert encoder.knows(asked).tolist() == [True, True, True, False, False]
+    assert np.isfinite(encoder.last_seen(asked)).tolist() == [True, True, True, False, False]
 
 
 def test_a_burst_is_explained_with_true_counts(calls):
@@ -133,7 +133,7 @@ def test_the_cap_holds_keeps_the_heavy_caller_and_counts_evictions(calls):
     callers = np.arange(20_000).astype(str)
     callers[::2] = "heavy"
     encoded = encoder.encode(calls.table(calls.START + np.arange(20_000), callers, "101", 0))
-    known = encoder.knows(calls.table(np.zeros(10_000), callers[1::2]))
+    known = np.isfinite(encoder.last_seen(calls.table(np.zeros(10_000), callers[1::2])))
     assert encoder.status()["history"] == {"tracked": 1000, "evicted": 9003, "repeated": 0}
     assert 990 < known.sum() < 1000
     assert calls.reason(encoded, "attempts", row=-2)["seen"] == 10_000
@@ -212,7 +212,7 @@ def test_a_lower_cap_keeps_the_latest_callers(calls):
     encoder.encode(table)
     parts = store({}, encoder)
     parts = store(parts, calls.encoder(parts, max_history=100))
-    known = calls.encoder(parts, max_history=100).knows(table)
+    known = np.isfinite(calls.encoder(parts, max_history=100).last_seen(table))
     assert known[-99:].all()
     assert not known[:400].any()
 
