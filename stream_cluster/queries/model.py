@@ -82,12 +82,10 @@ class Model:
     def score(
         self, messages: Sequence[bytes], settings: Settings, histories: list[Encoder]
     ) -> dict[str, Any]:
-        """Each message's score, against the history of the shard that knows its caller."""
+        """Each message's score, against the history of the shard that saw its caller last."""
         parser = MessageParser(self.reading(settings), self.features.fields, self.features.calls)
         records, rejects = parser.parse(messages, "request", np.arange(len(messages)))
-        homes = np.zeros(len(records), int)
-        for i, encoder in enumerate(histories[1:], 1):
-            homes[encoder.knows(records)] = i
+        homes = np.argmax([encoder.last_seen(records) for encoder in histories], axis=0)
         items: dict[int, dict[str, Any]] = {}
         for home in np.unique(homes):
             rows = np.flatnonzero(homes == home)

@@ -6,7 +6,7 @@ from typing import Any
 
 from stream_cluster.core.summariser import Summariser
 from stream_cluster.pipeline import Shard
-from stream_cluster.records.encoder import Encoded
+from stream_cluster.records.encoder import Encoded, Encoder
 from stream_cluster.settings import Settings
 from stream_cluster.sources.batch import Batch
 from stream_cluster.store.checkpoint import Checkpoint
@@ -35,6 +35,10 @@ class Sketches:
             stored = {name: own[_PART] for name, own in parts.items() if own}
             self.latest, self._read = stored | self._replayed, time.monotonic()
 
+    def replayed_history(self) -> dict[str, bytes]:
+        with self._writer.snapshot() as snapshot:
+            return snapshot.parts(SOLE_SHARD, "history")
+
 
 def _replayed(snapshot: Snapshot) -> dict[str, bytes]:
     if not any(shard["name"] == SOLE_SHARD and shard["summarised"] for shard in snapshot.shards):
@@ -50,6 +54,11 @@ class PeerShard(Shard):
         self._sketches, self._store = sketches, claim.store
         self._shared: Mapping[str, bytes] | None = None
         self._sketched = -_REREAD
+        # Which callers the partition will bring is not known, so a new shard takes them all.
+        if not claim.checkpoints and (parts := sketches.replayed_history()):
+            with loading(claim.store):
+                zone = settings.input.timezone
+                self.encoder.gather([Encoder(settings.feature_set, settings.calls, zone, parts)])
 
     def learn(self, batch: Batch, encoded: Encoded | None) -> None:
         if encoded is not None and self._shared is not self._sketches.latest:
