@@ -40,8 +40,8 @@ QUERIES = [
     "/api/incidents",
     "/api/rejects",
     "/api/overview",
-    "/api/micro-clusters?last=1h",
     "/api/micro-clusters",
+    "/api/micro-clusters?limit=100000",
 ]
 
 
@@ -140,8 +140,11 @@ def dashboard(address: str) -> Iterator[list[str]]:
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page, requests = browser.new_page(), []
+        page.clock.install()
         page.goto(f"http://{address}/")
         page.locator("#map .point").first.wait_for()
+        page.wait_for_timeout(1000)
+        page.clock.fast_forward(30_000)  # ends its rest, so it reloads at the first checkpoint
         page.on("request", lambda request: requests.append(request.url))
         yield requests
         page.title()  # lets Playwright deliver the events
@@ -181,7 +184,7 @@ def main(millions: float = 10) -> None:
         first, more, base, store = (
             Path(name, file) for file in ("first.parquet", "more.parquet", "base.db", "store.db")
         )
-        generate(first, calls * 3 // 2)
+        generate(first, 2 * calls)
         log = pq.read_table(first)
         pq.write_table(log[:calls], first)
         pq.write_table(log[calls:], more)

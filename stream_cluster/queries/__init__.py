@@ -12,6 +12,7 @@ from stream_cluster.queries.options import (
     AlertOptions,
     ChangeOptions,
     ClusterOptions,
+    MicroOptions,
     PageOptions,
     cursor,
 )
@@ -50,9 +51,11 @@ class Queries:
         model = self.model()
         return summaries.clusters(model.clusters(options), model.features)
 
-    def micro_clusters(self, options: ClusterOptions) -> Document:
+    def micro_clusters(self, options: MicroOptions) -> Document:
+        from stream_cluster.queries.micro import micro_clusters
+
         model = self.model()
-        return summaries.micro_clusters(model.clusters(options), model.features)
+        return micro_clusters(model.clusters(options), model.features, options.limit)
 
     def overview(self, options: ClusterOptions) -> Document:
         from stream_cluster.queries.overview import overview

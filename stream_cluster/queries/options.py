@@ -66,6 +66,10 @@ class ClusterOptions(Span):
     k: int | None = Field(None, ge=1, le=MAX_K)
 
 
+class MicroOptions(ClusterOptions):
+    limit: int = Field(1000, ge=1, le=10 * MAX_LIMIT)
+
+
 class ChangeOptions(ClusterOptions):
     versus_from: Instant | None = None
     versus_to: Instant | None = None

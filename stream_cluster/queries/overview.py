@@ -1,14 +1,12 @@
 """What the dashboard draws: a span's clusters, and their map at a size that a page can hold."""
 
-import math
 from typing import Any
 
 import numpy as np
 
-from stream_cluster.core import cf
-from stream_cluster.core.kmeans import assign, condensed
-from stream_cluster.core.summariser import Clusters
+from stream_cluster.core.kmeans import assign
 from stream_cluster.queries import summaries
+from stream_cluster.queries.micro import micro_clusters
 from stream_cluster.queries.model import Model
 from stream_cluster.queries.options import ClusterOptions
 from stream_cluster.queries.timeline import timeline
@@ -36,7 +34,7 @@ def overview(model: Model, options: ClusterOptions, snapshot: Snapshot) -> Docum
         **summaries.clusters(found, features),
         "features": {name: _kind(features, name) for name in features.features},
         "timeline": timeline(micro, labels, len(found)),
-        "map": _points(found, features),
+        "map": micro_clusters(found, features, MOST_POINTS)["micro_clusters"],
         "alerts": count,
         "alert_sample": [
             {
@@ -47,20 +45,6 @@ def overview(model: Model, options: ClusterOptions, snapshot: Snapshot) -> Docum
             for row in sample
         ],
     }
-
-
-def _points(found: Clusters, features: FeatureSet) -> list[Document]:
-    """The micro-clusters. If there are too many, neighbours within a cluster are merged."""
-    points = []
-    for index, cluster in enumerate(found.ids.tolist()):
-        rows = found.micro.rows[found.labels == index]
-        most = math.ceil(MOST_POINTS * len(rows) / len(found.micro))
-        rows = condensed(rows, found.space, most, 0)
-        points += [
-            {"cluster": cluster, "n": round(n), "centroid": features.values(centroid)}
-            for n, centroid in zip(rows[:, cf.N].tolist(), cf.means(rows), strict=True)
-        ]
-    return points
 
 
 def _kind(features: FeatureSet, name: str) -> str:

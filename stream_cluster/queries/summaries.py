@@ -1,4 +1,4 @@
-"""Clusters, micro-clusters and their changes, in the user's units."""
+"""Clusters and their changes, in the user's units."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -49,19 +49,6 @@ def clusters(found: "Clusters", features: FeatureSet) -> Document:
         **span(found),
         "squared_error": float(found.squared_error),
         "clusters": _each(found, features),
-    }
-
-
-def micro_clusters(found: "Clusters", features: FeatureSet) -> Document:
-    micro = found.micro
-    return {
-        **span(found),
-        "micro_clusters": [
-            {"cluster": int(cluster), "n": _count(n), "centroid": features.values(centroid)}
-            for cluster, n, centroid in zip(
-                found.ids[found.labels], micro.n, micro.centroids, strict=True
-            )
-        ],
     }
 
 

@@ -9,7 +9,13 @@ from pydantic_core import from_json, to_json
 
 from stream_cluster.errors import UsageError
 from stream_cluster.queries import Queries
-from stream_cluster.queries.options import AlertOptions, ChangeOptions, ClusterOptions, PageOptions
+from stream_cluster.queries.options import (
+    AlertOptions,
+    ChangeOptions,
+    ClusterOptions,
+    MicroOptions,
+    PageOptions,
+)
 from stream_cluster.settings import Settings
 from stream_cluster.web.answers import Answers, Recent, outcome
 
@@ -88,8 +94,8 @@ def router(
         return Json(await from_rows(queries.rejects, options))
 
     @api.get("/micro-clusters")
-    async def micro_clusters(options: Annotated[ClusterOptions, Query()]) -> Json:
-        """Every micro-cluster of a span, with its count and its cluster."""
+    async def micro_clusters(options: Annotated[MicroOptions, Query()]) -> Json:
+        """A span's micro-clusters. Past `limit`, neighbours are merged."""
         return Json(await from_model(queries.micro_clusters, options))
 
     @api.get("/overview")

@@ -40,8 +40,11 @@ def test_a_query_gives_what_the_command_line_does(server, store, query, options)
 def test_micro_clusters_are_those_that_export_writes(server, store, tmp_path):
     run("export", tmp_path / "out.csv", "--store", store, "--last", "1d")
     rows = [line.split(",")[:2] for line in (tmp_path / "out.csv").read_text().splitlines()[1:]]
-    served = server.ask("micro-clusters", last="1d")["micro_clusters"]
-    assert rows and [[str(each["cluster"]), str(each["n"])] for each in served] == rows
+    served = server.ask("micro-clusters", last="1d", limit=100_000)["micro_clusters"]
+    assert sorted([str(each["cluster"]), str(each["n"])] for each in served) == sorted(rows)
+    merged = server.ask("micro-clusters", last="1d", limit=100)
+    assert 80 < len(merged["micro_clusters"]) <= 100 < merged["stored"] == len(rows)
+    assert sum(each["n"] for each in merged["micro_clusters"]) == merged["n"]
 
 
 def test_pages_cover_a_list_once(server):

@@ -63,7 +63,7 @@ def test_the_parts_of_an_overview_agree(server, span):
     for point in overview["map"]:
         mapped[point["cluster"]] += point["n"]
     assert mapped == sizes
-    assert len(overview["map"]) < 1000
+    assert len(overview["map"]) <= 800
     assert list(map(sum, overview["timeline"]["counts"])) == list(sizes.values())
     alerts = server.ask("alerts", limit=9999, **{key: overview[key] for key in ("from", "to")})
     assert overview["alerts"] == len(alerts["items"]) == len(overview["alert_sample"]) > 0

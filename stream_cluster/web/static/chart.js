@@ -5,7 +5,13 @@ export const plain = (text) => String(text).replace(/[&<>%]/g, (c) => `&#${c.cha
 
 export const label = (cluster) => plain(`${cluster.description} (${cluster.id})`);
 
-const AXIS = { automargin: true, fixedrange: true, gridcolor: "#eef1f5", zeroline: false, ticklabelstandoff: 5 };
+const AXIS = {
+  automargin: true,
+  fixedrange: true,
+  gridcolor: "#eef1f5",
+  zeroline: false,
+  ticklabelstandoff: 5,
+};
 
 /** `handlers` are by Plotly's event name, and replace those of the last drawing. */
 export async function plot(node, traces, { xaxis, yaxis, ...layout }, handlers) {
@@ -19,12 +25,23 @@ export async function plot(node, traces, { xaxis, yaxis, ...layout }, handlers) 
       showlegend: false,
       dragmode: false,
       hovermode: "closest",
-      hoverlabel: { bgcolor: "#1c2430", bordercolor: "#1c2430", align: "left", font: { ...font, size: 12, color: "#fff" } },
+      hoverlabel: {
+        bgcolor: "#1c2430",
+        bordercolor: "#1c2430",
+        align: "left",
+        font: { ...font, size: 12, color: "#fff" },
+      },
       xaxis: { ...AXIS, ...xaxis },
       yaxis: { ...AXIS, ...yaxis },
       ...layout,
     },
-    { displayModeBar: false, responsive: true, showTips: false, doubleClick: false, showAxisDragHandles: false },
+    {
+      displayModeBar: false,
+      responsive: true,
+      showTips: false,
+      doubleClick: false,
+      showAxisDragHandles: false,
+    },
   );
   for (const [event, handler] of Object.entries(handlers)) {
     node.removeAllListeners(event);

@@ -12,23 +12,38 @@ const named = (cluster) => [
   el("span", f.title(cluster.description), " ", el("small", `#${cluster.id}`)),
 ];
 
-const bar = (cluster, part) => el("span.bar", el("i", { style: `width: ${100 * part}%; background: ${colour(cluster)}` }));
+const bar = (cluster, part) =>
+  el("span.bar", el("i", { style: `width: ${100 * part}%; background: ${colour(cluster)}` }));
 
 export function drawClusters({ overview: { clusters, features }, noun }, chosen) {
   if (!clusters.length) return fill($("#clusters"), el("p", `No ${noun}s in this span.`));
-  const columns = Object.entries(features).filter(([, kind]) => kind !== "multiple").slice(0, MOST_COLUMNS);
-  const headings = ["Kind", f.title(`${noun}s`), "Share", ...columns.map(([name]) => f.title(name))];
+  const columns = Object.entries(features)
+    .filter(([, kind]) => kind !== "multiple")
+    .slice(0, MOST_COLUMNS);
+  const headings = [
+    "Kind",
+    f.title(`${noun}s`),
+    "Share",
+    ...columns.map(([name]) => f.title(name)),
+  ];
   const rows = clusters.map((cluster) => {
     const isChosen = cluster === chosen;
     const summary = el(
       isChosen ? "tr.cluster.chosen" : "tr.cluster",
       { onclick: () => url.go({ cluster: isChosen ? "" : String(cluster.id) }) },
-      el("td", el("button.named", { id: `cluster-${cluster.id}`, ariaExpanded: isChosen }, named(cluster))),
+      el(
+        "td",
+        el("button.named", { id: `cluster-${cluster.id}`, ariaExpanded: isChosen }, named(cluster)),
+      ),
       el("td", f.count(cluster.n)),
       el("td", f.percent(cluster.share), bar(cluster, cluster.n / clusters[0].n)),
       columns.map(([name, kind]) => el("td", f.value(kind, cluster.centroid[name]))),
     );
-    return [summary, isChosen && el("tr.profile", el("td", { colSpan: headings.length }, profile(cluster, features)))];
+    return [
+      summary,
+      isChosen &&
+        el("tr.profile", el("td", { colSpan: headings.length }, profile(cluster, features))),
+    ];
   });
   fill($("#clusters"), table(headings, rows));
 }

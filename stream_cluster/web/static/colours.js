@@ -5,8 +5,30 @@ import { el } from "./dom.js";
 export const RED = "#c9281c";
 export const FADED = "#dfe4eb";
 
-const COOL = ["#35689f", "#7fb2e0", "#3f9e96", "#92d2c8", "#7673bd", "#bdb8e6", "#71879f", "#86bb8c", "#2b7480", "#5b94cc", "#b3c1d1", "#524f94"];
-const WARM = ["#f0a020", "#d9692a", "#f3c95b", "#b07a3c", "#ef8f62", "#c9a227", "#9a5524", "#f5b58a"];
+const COOL = [
+  "#35689f",
+  "#7fb2e0",
+  "#3f9e96",
+  "#92d2c8",
+  "#7673bd",
+  "#bdb8e6",
+  "#71879f",
+  "#86bb8c",
+  "#2b7480",
+  "#5b94cc",
+  "#b3c1d1",
+  "#524f94",
+];
+const WARM = [
+  "#f0a020",
+  "#d9692a",
+  "#f3c95b",
+  "#b07a3c",
+  "#ef8f62",
+  "#c9a227",
+  "#9a5524",
+  "#f5b58a",
+];
 
 // Handed out in the order first seen, so that a cluster keeps its colour as the page refreshes.
 const given = new Map([COOL, WARM].map((palette) => [palette, new Map()]));

@@ -20,6 +20,20 @@ export function fill(node, ...children) {
 }
 
 export const table = (headings, rows) =>
-  el("table", el("thead", el("tr", headings.map((text) => el("th", text)))), el("tbody", rows));
+  el(
+    "table",
+    el(
+      "thead",
+      el(
+        "tr",
+        headings.map((text) => el("th", text)),
+      ),
+    ),
+    el("tbody", rows),
+  );
 
-export const row = (cells) => el("tr", cells.map((cell) => el("td", cell)));
+export const row = (cells) =>
+  el(
+    "tr",
+    cells.map((cell) => el("td", cell)),
+  );

@@ -7,8 +7,10 @@ const two = (n) => String(n).padStart(2, "0");
 export const count = (n) => n.toLocaleString("en-GB", { maximumFractionDigits: 0 });
 export const counted = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
 export const title = (name) => name.charAt(0).toUpperCase() + name.slice(1).replaceAll("_", " ");
-export const percent = (part) => (part > 5e-5 && part < 0.005 ? "<1%" : `${count(Math.abs(part) * 100)}%`);
-export const money = (n) => n.toLocaleString("en-GB", { minimumFractionDigits: 2, maximumFractionDigits: 2 });
+export const percent = (part) =>
+  part > 5e-5 && part < 0.005 ? "<1%" : `${count(Math.abs(part) * 100)}%`;
+export const money = (n) =>
+  n.toLocaleString("en-GB", { minimumFractionDigits: 2, maximumFractionDigits: 2 });
 export const number = (n) =>
   Math.abs(n) >= 1000 ? count(n) : n.toLocaleString("en-GB", { maximumSignificantDigits: 4 });
 
@@ -48,7 +50,8 @@ const BY_KIND = {
   share: percent,
   hour: clock,
   weekday: (days) => DAYS[Math.floor(days) % 7],
-  multiple: (times) => (times < 1.05 ? "usual" : `×${times < 10 ? times.toFixed(1) : count(times)}`),
+  multiple: (times) =>
+    times < 1.05 ? "usual" : `×${times < 10 ? +times.toFixed(1) : count(times)}`,
   category: String,
 };
 

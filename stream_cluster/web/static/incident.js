@@ -18,13 +18,21 @@ export async function drawIncident(noun) {
   const { incident: id } = url.read();
   if (!id) return dialog.close();
   if (dialog.open && dialog.dataset.id === id) return;
-  const [{ items: [incident] }, alerts] = await Promise.all([
+  const [
+    {
+      items: [incident],
+    },
+    alerts,
+  ] = await Promise.all([
     ask("api/incidents", { incident: id }),
     ask("api/alerts", { incident: id, limit: PAGE }),
   ]);
   if (url.read().incident !== id) return;
   dialog.dataset.id = id;
-  fill($("#incident-body"), incident ? details(incident, alerts, noun) : el("p", "The store has no such incident."));
+  fill(
+    $("#incident-body"),
+    incident ? details(incident, alerts, noun) : el("p", "The store has no such incident."),
+  );
   if (!dialog.open) dialog.showModal();
 }
 
@@ -40,9 +48,17 @@ function details(incident, alerts, noun) {
   return [
     el("small", `${KINDS[incident.kind]} · incident ${incident.id}`),
     el("h2", who(incident)),
-    el("dl", Object.entries(facts).map(([name, text]) => text && el("div", el("dt", name), el("dd", text)))),
+    el(
+      "dl",
+      Object.entries(facts).map(
+        ([name, text]) => text && el("div", el("dt", name), el("dd", text)),
+      ),
+    ),
     el("h3", "Why"),
-    el("ul", incident.reasons.map((reason) => el("li", reason.text))),
+    el(
+      "ul",
+      incident.reasons.map((reason) => el("li", reason.text)),
+    ),
     el("h3", `Flagged ${noun}s, newest first`),
     records(incident.id, alerts),
   ];
@@ -51,22 +67,37 @@ function details(incident, alerts, noun) {
 function records(id, { items, next }, list = el("div.list.calls")) {
   if (!items.length) return el("p", "None is stored any longer.");
   const [{ record: first }] = items;
-  const columns = Object.keys(first).filter((name) => !("callee" in first && IMPLIED.includes(name)));
+  const columns = Object.keys(first).filter(
+    (name) => !("callee" in first && IMPLIED.includes(name)),
+  );
   const rows = items.map(({ record, score, reasons }) =>
-    row([...columns.map((name) => cell(name, record)), score.toFixed(1), el("small", reasons[0]?.text)]),
+    row([
+      ...columns.map((name) => cell(name, record)),
+      score.toFixed(1),
+      el("small", reasons[0]?.text),
+    ]),
   );
   async function older() {
     const page = await ask("api/alerts", { incident: id, limit: PAGE, after: next });
     records(id, { items: [...items, ...page.items], next: page.next }, list);
   }
-  const headings = [...columns.map((name) => (name === "time" ? "Time (UTC)" : f.title(name))), "Score", "Main reason"];
-  return fill(list, table(headings, rows), next && el("button.more", { id: "older-calls", onclick: older }, "Show older"));
+  const headings = [
+    ...columns.map((name) => (name === "time" ? "Time (UTC)" : f.title(name))),
+    "Score",
+    "Main reason",
+  ];
+  return fill(
+    list,
+    table(headings, rows),
+    next && el("button.more", { id: "older-calls", onclick: older }, "Show older"),
+  );
 }
 
 function cell(name, record) {
   const value = record[name];
   if (name === "time") return f.second(value);
-  if (name === "duration" && "callee" in record) return record.answered === false ? "no answer" : f.talk(value);
+  if (name === "duration" && "callee" in record)
+    return record.answered === false ? "no answer" : f.talk(value);
   if (name === "caller" || name === "callee") return value || "withheld";
   return typeof value === "number" ? f.number(value) : String(value ?? "");
 }

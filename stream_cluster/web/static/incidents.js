@@ -4,11 +4,8 @@ import { $, el, fill } from "./dom.js";
 import * as f from "./format.js";
 import * as url from "./url.js";
 
-export const PAGE = 100;
-const MOST = 10_000; // that the API gives at once
-
 const find = $("#find");
-const search = () => url.go({ caller: find.caller.value.trim(), limit: "" });
+const search = () => url.go({ caller: find.caller.value.trim() });
 find.onsubmit = (event) => {
   event.preventDefault();
   search();
@@ -28,16 +25,17 @@ export function drawIncidents({ status, listed: { items, next }, alerts, noun })
     $("#incidents"),
     items.length ? items.map(line) : el("p", none),
     alerts?.items.map(alertLine),
-    next && el("button.more", { id: "older", onclick: () => showMore(items.length) }, "Show older"),
+    next && el("p", "There are older ones. Choose a shorter span to see them."),
   );
 }
-
-const showMore = (listed) => url.go({ limit: Math.min(listed + PAGE, MOST) });
 
 const alertLine = ({ record, position, score, reasons, time }) =>
   el(
     "div.row",
-    el("span", "callee" in record ? `${record.caller || "Withheld"} to ${record.callee}` : `Row ${position}`),
+    el(
+      "span",
+      "callee" in record ? `${record.caller || "Withheld"} to ${record.callee}` : `Row ${position}`,
+    ),
     el("span", `score ${score.toFixed(1)}`),
     el("small", reasons[0]?.text),
     el("small", time && f.minute(time)),
@@ -48,7 +46,11 @@ const line = (incident) =>
     "button.row",
     { id: `incident-${incident.id}`, onclick: () => url.go({ incident: incident.id }) },
     el("strong", who(incident)),
-    el("span", f.counted(incident.count, "alert"), incident.spend ? ` · ${f.money(incident.spend)} spent` : ""),
+    el(
+      "span",
+      f.counted(incident.count, "alert"),
+      incident.spend ? ` · ${f.money(incident.spend)} spent` : "",
+    ),
     el("small", incident.reasons[0]?.text),
     el("small", f.minute(incident.opened)),
   );

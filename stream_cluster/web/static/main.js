@@ -5,7 +5,7 @@ import { drawChanges } from "./changes.js";
 import { drawClusters } from "./clusters.js";
 import { $ } from "./dom.js";
 import { drawIncident } from "./incident.js";
-import { drawIncidents, PAGE } from "./incidents.js";
+import { drawIncidents } from "./incidents.js";
 import { drawMap } from "./map.js";
 import { drawPicker } from "./picker.js";
 import { drawFigures, drawStatus } from "./status.js";
@@ -15,23 +15,26 @@ import * as url from "./url.js";
 const POLL = 2000; // milliseconds between looks at the status
 const REST = 20; // a reload is followed by this many times its length, to spare the writer
 const LONGEST_REST = 30_000;
+const MOST_INCIDENTS = 1000;
 
 let status = null;
 let shown = null; // the answers on the page
 let restUntil = 0;
 
 async function load(question) {
-  const { span, caller, limit } = question;
+  const { span, caller } = question;
   const overview = await ask("api/overview", span);
   // The summary may widen a span, and the lists should cover the same one.
   const covered = overview.n ? { from: overview.from, to: overview.to } : span;
   const [changes, incidents, found] = await Promise.all([
     status.newest && ask("api/changes", span),
-    ask("api/incidents", { ...covered, limit }),
-    caller && ask("api/incidents", { ...covered, limit, caller }),
+    ask("api/incidents", { ...covered, limit: MOST_INCIDENTS }),
+    caller && ask("api/incidents", { ...covered, caller, limit: MOST_INCIDENTS }),
   ]);
   const listed = found || incidents;
-  const alerts = listed.items.length ? null : await ask("api/alerts", { ...covered, caller, limit: 20 });
+  const alerts = listed.items.length
+    ? null
+    : await ask("api/alerts", { ...covered, caller, limit: 20 });
   const noun = status.records === "calls" ? "call" : "record";
   return { question, status, overview, changes, incidents, listed, alerts, noun };
 }
@@ -54,8 +57,11 @@ async function update() {
   if (!status && (await ask("healthz").catch(() => ({}))).status === "waiting") return;
   status = await ask("api/status");
   if (!status.summarised) return;
-  const { caller, limit = PAGE, cluster, x, y } = url.read();
-  const [question, view] = [{ span: url.span(), caller, limit }, { cluster, x, y }];
+  const { caller, cluster, x, y } = url.read();
+  const [question, view] = [
+    { span: url.span(), caller },
+    { cluster, x, y },
+  ];
   const isNew = differ(question, shown?.question);
   const isBehind = status.checkpointed !== shown?.status.checkpointed;
   if (isNew || (isBehind && performance.now() > restUntil)) {

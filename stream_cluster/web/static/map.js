@@ -25,19 +25,28 @@ function axis(id, features, usual) {
   const name = names.includes(url.read()[id]) ? url.read()[id] : usual;
   const select = $(`#${id}`);
   if (String([...select.options].map((option) => option.value)) !== String(names)) {
-    fill(select, names.map((value) => el("option", { value }, f.title(value))));
+    fill(
+      select,
+      names.map((value) => el("option", { value }, f.title(value))),
+    );
   }
   select.value = name;
   const kind = features[name];
   const place = PLACES[kind] ?? Number;
   const ticks = TICKS[kind] && {
     tickvals: TICKS[kind].map((tick) => place(tick)),
-    ticktext: TICKS[kind].map((tick) => (kind === "seconds" ? f.length(tick) : f.value(kind, tick))),
+    ticktext: TICKS[kind].map((tick) =>
+      kind === "seconds" ? f.length(tick) : f.value(kind, tick),
+    ),
   };
   return {
     place: (values) => place(values[name]),
     text: (values) => plain(`${f.title(name)} ${f.value(kind, values[name])}`),
-    layout: { type: kind === "category" ? "category" : "linear", ...ticks, ...(kind === "hour" && { range: [-0.5, 24.5] }) },
+    layout: {
+      type: kind === "category" ? "category" : "linear",
+      ...ticks,
+      ...(kind === "hour" && { range: [-0.5, 24.5] }),
+    },
   };
 }
 
@@ -66,7 +75,9 @@ export async function drawMap({ overview, noun }, chosen) {
   });
   const circles = trace(
     points.map((point) => point.centroid),
-    points.map((point) => `<b>${label(clusters.get(point.cluster))}</b><br>${f.counted(point.n, noun)}`),
+    points.map(
+      (point) => `<b>${label(clusters.get(point.cluster))}</b><br>${f.counted(point.n, noun)}`,
+    ),
     {
       size: points.map((point) => Math.max(4, widest * (point.n / largest) ** 0.4)),
       color: points.map((point) => (isLit(point) ? colour(clusters.get(point.cluster)) : FADED)),
@@ -76,10 +87,16 @@ export async function drawMap({ overview, noun }, chosen) {
   );
   const crosses = trace(
     alerts.map((alert) => alert.values),
-    alerts.map((alert) => `<b>Alert, score ${alert.score.toFixed(1)}</b> ${alert.time ? f.minute(alert.time) : ""}`),
+    alerts.map(
+      (alert) =>
+        `<b>Alert, score ${alert.score.toFixed(1)}</b> ${alert.time ? f.minute(alert.time) : ""}`,
+    ),
     { symbol: "x-thin", size: 6, opacity: chosen ? 0.3 : 0.85, line: { width: 1.3, color: RED } },
   );
-  const layout = { xaxis: { ...x.layout, visible: map.length > 0 }, yaxis: { ...y.layout, visible: map.length > 0 } };
+  const layout = {
+    xaxis: { ...x.layout, visible: map.length > 0 },
+    yaxis: { ...y.layout, visible: map.length > 0 },
+  };
   await plot($("#map"), [circles, crosses], layout, {
     plotly_click: ({ points: [hit] }) => {
       const point = hit.curveNumber === 0 && points[hit.pointIndex];

@@ -16,16 +16,31 @@ export function drawStatus(status, error) {
   let state = ["", "Empty"];
   if (status?.summarised) state = freshness(status, notices);
   if (status?.summarised && status.state !== "ready") {
-    const effect = status.state === "warming up" ? "Nothing is flagged yet" : "Only extreme records are flagged";
-    notices.unshift(["warn", `${f.title(status.state)}: waiting for ${status.waiting_for}. ${effect}.`]);
+    const effect =
+      status.state === "warming up" ? "Nothing is flagged yet" : "Only extreme records are flagged";
+    notices.unshift([
+      "warn",
+      `${f.title(status.state)}: waiting for ${status.waiting_for}. ${effect}.`,
+    ]);
     if (state[0] !== "warn") state = ["warn", f.title(status.state)];
   }
   if (status?.rejected > (status?.read ?? 0) / 100) {
-    notices.push(["warn", `${f.counted(status.rejected, "row")} could not be read. See why: stream-cluster rejects`]);
+    notices.push([
+      "warn",
+      `${f.counted(status.rejected, "row")} could not be read. See why: stream-cluster rejects`,
+    ]);
   }
   for (const feed of status?.feeds ?? []) {
-    if (feed.silent) notices.push(["warn", `Nothing has arrived on ${feed.topic} for ${f.length(feed.quiet_seconds)}.`]);
-    if (feed.lag >= BEHIND) notices.push(["warn", `${f.counted(feed.lag, "message")} on ${feed.topic} are still to be read.`]);
+    if (feed.silent)
+      notices.push([
+        "warn",
+        `Nothing has arrived on ${feed.topic} for ${f.length(feed.quiet_seconds)}.`,
+      ]);
+    if (feed.lag >= BEHIND)
+      notices.push([
+        "warn",
+        `${f.counted(feed.lag, "message")} on ${feed.topic} are still to be read.`,
+      ]);
   }
   for (const [sink, waiting] of Object.entries(status?.undelivered ?? {})) {
     notices.push(["warn", `Alerts and incidents waiting for the ${sink}: ${f.count(waiting)}.`]);
@@ -44,7 +59,10 @@ export function drawStatus(status, error) {
   }
   Object.assign($("#state"), { className: `pill ${state[0]}`, textContent: state[1] });
   if ($("#notices").textContent !== notices.map(([, text]) => text).join("")) {
-    fill($("#notices"), notices.map(([tone, text]) => el(`p.${tone}`, text)));
+    fill(
+      $("#notices"),
+      notices.map(([tone, text]) => el(`p.${tone}`, text)),
+    );
   }
   $("main").classList.toggle("cut-off", cutOff);
   $("#sign-in").hidden = error?.status !== 401;
@@ -54,23 +72,38 @@ export function drawStatus(status, error) {
 
 function freshness(status, notices) {
   const age = Math.max(0, (now() - Date.parse(status.checkpointed)) / 1000);
-  if (age < LIVE) return ["good", "Up to date"];
-  if (age < STALE) return ["", `Updated ${f.length(age)} ago`];
-  notices.push(["warn", `Nothing has been stored for ${f.length(age)}. If records should be arriving, check the writer.`]);
+  if (age < LIVE) return ["good", "Stored just now"];
+  if (age < STALE) return ["", `Stored ${f.length(age)} ago`];
+  notices.push([
+    "warn",
+    `Nothing has been stored for ${f.length(age)}. If records should be arriving, check the writer.`,
+  ]);
   return ["warn", "Stale"];
 }
 
 export function drawFigures({ status, overview, incidents, noun }) {
   const established = overview.clusters.filter((cluster) => cluster.established).length;
-  const flagged = overview.n ? `${((100 * overview.alerts) / overview.n).toFixed(2)}% of ${noun}s` : "";
+  const flagged = overview.n
+    ? `${((100 * overview.alerts) / overview.n).toFixed(2)}% of ${noun}s`
+    : "";
   const figures = [
-    [f.title(`${noun}s`), f.count(overview.n), overview.from ? `${f.span(overview, true)} UTC` : "These have no times"],
-    ["Incidents", f.count(incidents.items.length) + (incidents.next ? "+" : ""), `${f.count(status.incidents)} ever opened`],
+    [
+      f.title(`${noun}s`),
+      f.count(overview.n),
+      overview.from ? `${f.span(overview, true)} UTC` : "These have no times",
+    ],
+    [
+      "Incidents",
+      f.count(incidents.items.length) + (incidents.next ? "+" : ""),
+      `${f.count(status.incidents)} ever opened`,
+    ],
     ["Alerts", f.count(overview.alerts), flagged],
     ["Clusters", f.count(overview.clusters.length), `${f.count(established)} established`],
   ];
   fill(
     $("#figures"),
-    figures.map(([name, figure, note]) => el("div", el("dt", name), el("dd", el("strong", figure), el("small", note)))),
+    figures.map(([name, figure, note]) =>
+      el("div", el("dt", name), el("dd", el("strong", figure), el("small", note))),
+    ),
   );
 }

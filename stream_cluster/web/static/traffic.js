@@ -18,13 +18,20 @@ const stamp = (milliseconds) => new Date(milliseconds).toISOString();
 export async function drawTraffic({ overview: { timeline, clusters }, incidents, noun }, chosen) {
   $("#traffic-card").hidden = !timeline;
   if (!timeline) return;
-  const [start, step, steps] = [Date.parse(timeline.from), timeline.step * 1000, timeline.counts[0].length];
+  const [start, step, steps] = [
+    Date.parse(timeline.from),
+    timeline.step * 1000,
+    timeline.counts[0].length,
+  ];
   const { outside } = timeline;
   $("#traffic-note").textContent = [
     `${f.title(noun)}s per ${f.length(timeline.step)}, in UTC. Estimated from the summary, so older traffic is less exact.`,
     outside && `Not drawn: ${f.counted(outside, noun)} dated far from the rest.`,
+    incidents.next && `Only the newest ${f.count(incidents.items.length)} incidents are marked.`,
     canDrag && "Drag to choose a span.",
-  ].filter(Boolean).join(" ");
+  ]
+    .filter(Boolean)
+    .join(" ");
 
   const bars = clusters.map((cluster, index) => {
     const busy = [...timeline.counts[index].entries()].filter(([, n]) => n);
@@ -34,7 +41,10 @@ export async function drawTraffic({ overview: { timeline, clusters }, incidents,
       y: busy.map(([, n]) => n),
       offset: 0,
       width: step * (steps > 60 ? 1 : 0.92),
-      marker: { color: !chosen || cluster === chosen ? colour(cluster) : FADED, line: { width: 0 } },
+      marker: {
+        color: !chosen || cluster === chosen ? colour(cluster) : FADED,
+        line: { width: 0 },
+      },
       hovertemplate: `<b>${label(cluster)}</b><br>about %{y:,} from %{x|%-d %b %H:%M}<extra></extra>`,
     };
   });
@@ -46,10 +56,12 @@ export async function drawTraffic({ overview: { timeline, clusters }, incidents,
     yaxis: "y2",
     mode: "markers",
     cliponaxis: false,
-    marker: { symbol: "triangle-down", size: 11, color: RED, line: { width: 1, color: "#fff" } },
+    marker: { symbol: "triangle-down", size: 10, color: RED, opacity: 0.8 },
     customdata: incidents.items.map((each) => each.id),
     hoverinfo: "text",
-    text: incidents.items.map((each) => `<b>${plain(each.entity)}</b><br>opened ${f.minute(each.opened)}`),
+    text: incidents.items.map(
+      (each) => `<b>${plain(each.entity)}</b><br>opened ${f.minute(each.opened)}`,
+    ),
   };
   const layout = {
     barmode: "stack",
@@ -67,7 +79,9 @@ export async function drawTraffic({ overview: { timeline, clusters }, incidents,
   await plot($("#traffic"), [...bars, marks], layout, {
     plotly_click: ({ points: [{ customdata }] }) => customdata && url.go({ incident: customdata }),
     plotly_relayout: (change) => {
-      const [from, to] = [0, 1].map((end) => change[`xaxis.range[${end}]`]?.slice(0, 19).replace(" ", "T"));
+      const [from, to] = [0, 1].map((end) =>
+        change[`xaxis.range[${end}]`]?.slice(0, 19).replace(" ", "T"),
+      );
       if (from && to) url.goToSpan({ from, to });
     },
   });
