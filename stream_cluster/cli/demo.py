@@ -1,6 +1,8 @@
 """The demo: made-up calls with attacks among them, replayed into a store of their own."""
 
 import shlex
+import shutil
+import sys
 import tempfile
 from contextlib import closing, suppress
 from pathlib import Path
@@ -98,4 +100,7 @@ def _show(found: dict[str, Any], store: str) -> None:
                 for each in sorted(attacks, key=lambda each: each["first"])
             ),
         )
-    say("", f"See it in a browser:  stream-cluster serve --store {store}")
+    # `make demo` runs from a virtual environment that is not on PATH.
+    program = shlex.join([sys.executable, "-m", "stream_cluster"])
+    program = "stream-cluster" if shutil.which("stream-cluster") else program
+    say("", f"See it in a browser:  {program} serve --store {store}")
