@@ -20,7 +20,6 @@ log = logging.getLogger(__name__)
 
 Sink = Callable[[list[dict[str, Any]]], None]  # returns once all are safe, or raises Failure
 
-_ITEMS_A_SEND = 500
 _IDLE, _LONGEST_RETRY = 0.1, 30.0  # seconds
 _WEBHOOK_TIMEOUT = 10.0
 
@@ -93,7 +92,7 @@ def _post(url: SecretStr, token: SecretStr | None, items: list[dict[str, Any]]) 
 
 
 class Outbox(Protocol):
-    def waiting(self, sink: str, limit: int) -> Mapping[int, dict[str, Any]]: ...
+    def waiting(self, sink: str) -> Mapping[int, list[dict[str, Any]]]: ...
 
     def delivered(self, entries: Sequence[int]) -> None: ...
 
@@ -133,8 +132,8 @@ class Courier:
         while not self._abandoned:
             closing = self._closing.is_set()
             try:
-                if entries := self._outbox.waiting(name, _ITEMS_A_SEND):
-                    sink(list(entries.values()))
+                if entries := self._outbox.waiting(name):
+                    sink([item for items in entries.values() for item in items])
                     self._outbox.delivered(list(entries))
             except Failure as error:
                 if not retry:

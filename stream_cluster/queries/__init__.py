@@ -19,7 +19,8 @@ from stream_cluster.queries.options import (
 from stream_cluster.queries.status import newest, status
 from stream_cluster.records.feature_set import FeatureSet
 from stream_cluster.settings import Settings
-from stream_cluster.store.reader import Filter, Reader, Row, Snapshot, loading
+from stream_cluster.store.blocks import Filter, Item
+from stream_cluster.store.reader import Reader, Snapshot, loading
 
 if TYPE_CHECKING:
     from stream_cluster.queries.model import Model
@@ -106,7 +107,7 @@ class Queries:
 
 
 def _page(
-    snapshot: Snapshot, kind: str, options: PageOptions, shown: Callable[[Row], Document]
+    snapshot: Snapshot, kind: str, options: PageOptions, shown: Callable[[Item], Document]
 ) -> Document:
     start, end = options.start, options.end
     if not options.is_everything:

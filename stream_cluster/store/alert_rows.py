@@ -1,4 +1,4 @@
-"""Flagged records as rows of the alerts table, made a column at a time.
+"""Flagged records as the store keeps them, made a column at a time.
 
 Reasons and ids wait until an alert is shown or delivered, so that a flood stays cheap.
 """
@@ -42,13 +42,14 @@ def alert_rows(
 
 
 def _as_json(records: pa.Table) -> pa.ChunkedArray:
+    """Control characters are left unescaped, which `json.loads(strict=False)` accepts."""
     pieces: list[object] = []
     for name, column in zip(records.column_names, records.columns, strict=True):
         text = column.cast(pa.string())
         if pa.types.is_floating(column.type):
             text = pc.if_else(pc.is_finite(column), text, None)
         elif not pa.types.is_primitive(column.type):
-            for character, escaped in ("\\", "\\\\"), ('"', '\\"'), ("\0", "\\u0000"):
+            for character, escaped in ("\\", "\\\\"), ('"', '\\"'):
                 text = pc.replace_substring(text, character, escaped)
             text = pc.binary_join_element_wise('"', text, '"', "")
         pieces += [f"{',' if pieces else '{'}{json.dumps(name)}:", text.fill_null("null")]

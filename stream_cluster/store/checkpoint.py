@@ -2,21 +2,17 @@
 
 import time
 import zlib
-from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import sqlalchemy as sa
 from pydantic_core import to_json
 
 from stream_cluster.errors import Failure
-from stream_cluster.store import schema
+from stream_cluster.store import blocks, schema
 
-_ROWS_A_STATEMENT = 2000
 _UPSERT_INCIDENT = sa.text(
     'INSERT INTO incidents (shard, id, entity, "first", "last", "time", body)'
     " VALUES (:shard, :id, :entity, :first, :last, :opened, :body) ON CONFLICT (id, shard)"
@@ -36,7 +32,7 @@ class Checkpoint:
     summarised: int = 0
     positions: dict[str, Any] = field(default_factory=dict)  # None deletes one
     parts: dict[str, Mapping[str, bytes | None]] = field(default_factory=dict)  # by owner
-    alerts: list[pa.Table] = field(default_factory=list)  # with the columns of schema.alerts
+    alerts: list[pa.Table] = field(default_factory=list)  # from alert_rows
     incidents: dict[str, dict[str, Any]] = field(default_factory=dict)  # by id
     rejects: list[pa.Table] = field(default_factory=list)
     status: dict[str, Any] = field(default_factory=dict)
@@ -63,8 +59,7 @@ def write(connection: sa.Connection, checkpoint: Checkpoint, sinks: Sequence[str
         )
     _write_state(connection, checkpoint)
     for rejects in checkpoint.rejects:
-        stamped = rejects.append_column("time", pa.repeat(checkpoint.newest or 0.0, len(rejects)))
-        _insert(connection, schema.rejects, checkpoint.shard, stamped)
+        blocks.add(connection, schema.rejects, checkpoint.shard, rejects, checkpoint.newest or 0)
     if checkpoint.incidents:
         before = _last_row(connection, schema.incidents)
         rows = [_incident_row(checkpoint.shard, each) for each in checkpoint.incidents.values()]
@@ -73,21 +68,29 @@ def write(connection: sa.Connection, checkpoint: Checkpoint, sinks: Sequence[str
         connection.execute(this_shard.values(incidents=shard.incidents + opened))
     if checkpoint.alerts:
         before = _last_row(connection, schema.alerts)
-        _insert(connection, schema.alerts, checkpoint.shard, pa.concat_tables(checkpoint.alerts))
+        blocks.add(connection, schema.alerts, checkpoint.shard, pa.concat_tables(checkpoint.alerts))
         _queue(connection, schema.alerts, checkpoint.shard, before, sinks)
 
 
 def prune(connection: sa.Connection, shard: str, newest: float, retention: float) -> None:
     """Delete what is older than `retention`, unless it has yet to be delivered."""
-    alerts, incidents, rejects = schema.alerts, schema.incidents, schema.rejects
-    # Rejects that came before any record start to age now.
-    connection.execute(sa.update(rejects).filter_by(shard=shard, time=0).values(time=newest))
-    for table, age in (alerts, "time"), (incidents, "last"), (rejects, "time"):
-        waiting = sa.select(schema.outbox.c.item).filter_by(kind=table.name)
-        old = sa.delete(table).filter_by(shard=shard).where(table.c[age] < newest - retention)
+    alerts, rejects, start = schema.alerts, schema.rejects, newest - retention
+
+    def before(table: sa.Table, column: str) -> sa.CompoundSelect[Any]:
+        old = sa.select(table.c.seq).filter_by(shard=shard).where(table.c[column] < start)
         # EXCEPT is hashed or sorted, where PostgreSQL may answer NOT IN by a quadratic scan.
-        unwanted = sa.select(table.c.seq).where(table.c[age] < newest - retention).except_(waiting)
-        connection.execute(old.where(table.c.seq.in_(unwanted)))
+        return old.except_(sa.select(schema.outbox.c.item).filter_by(kind=table.name))
+
+    # Rejects that came before any record start to age now.
+    untimed = sa.update(rejects).filter_by(shard=shard, last=0)
+    connection.execute(untimed.values(first=newest, last=newest))
+    forgotten = schema.mentions.c.block.in_(before(alerts, "last"))
+    connection.execute(sa.delete(schema.mentions).where(forgotten))
+    for table in alerts, schema.incidents, rejects:
+        connection.execute(sa.delete(table).where(table.c.seq.in_(before(table, "last"))))
+    partly_old = sa.select(alerts).where(alerts.c.seq.in_(before(alerts, "first")))
+    for row in connection.execute(partly_old).mappings().all():
+        blocks.trim(connection, row, start)
 
 
 def _write_state(connection: sa.Connection, checkpoint: Checkpoint) -> None:
@@ -127,35 +130,14 @@ def _last_row(connection: sa.Connection, table: sa.Table) -> int:
 def _queue(
     connection: sa.Connection, table: sa.Table, shard: str, after: int, sinks: Sequence[str]
 ) -> int:
-    """Put a shard's new alerts or incidents in the outbox of each sink, and count them."""
+    """Put a shard's new rows of alerts or incidents in each sink's outbox, and count them."""
     new = (table.c.seq > after) & (table.c.shard == shard)
     for sink in sinks:
-        entries = sa.select(table.c.shard, sa.literal(sink), sa.literal(table.name), table.c.seq)
+        names = sa.literal(sink), sa.literal(table.name)
+        entries = sa.select(table.c.shard, *names, table.c.seq, table.c.get("items", sa.literal(1)))
         connection.execute(
             sa.insert(schema.outbox).from_select(
-                ["shard", "sink", "kind", "item"], entries.where(new).order_by(table.c.seq)
+                ["shard", "sink", "kind", "item", "items"], entries.where(new).order_by(table.c.seq)
             )
         )
     return connection.execute(sa.select(sa.func.count()).where(new)).scalar_one()
-
-
-def _insert(connection: sa.Connection, table: sa.Table, shard: str, rows: pa.Table) -> None:
-    """Straight to the driver, in bulk: a flood must cost no Python for each row."""
-    rows = rows.append_column("shard", pa.repeat(shard, len(rows)))
-    target = f"""{table.name} ("{'", "'.join(rows.column_names)}")"""
-    marks = f"({','.join('?' * rows.num_columns)})"
-    for start in range(0, len(rows), _ROWS_A_STATEMENT):
-        some = rows.slice(start, _ROWS_A_STATEMENT)
-        values = zip(*map(_values, some.columns), strict=True)
-        if connection.dialect.name == "sqlite":
-            insert = f"INSERT INTO {target} VALUES {','.join([marks] * len(some))}"
-            connection.exec_driver_sql(insert, tuple(chain.from_iterable(values)))
-        else:
-            with connection.connection.cursor().copy(f"COPY {target} FROM STDIN") as copy:
-                deque(map(copy.write_row, values), maxlen=0)
-
-
-def _values(column: pa.ChunkedArray) -> list[Any]:
-    if pa.types.is_string(column.type):
-        column = pc.replace_substring(column, "\0", "\ufffd")  # as `schema.storable` does
-    return list(column.to_pylist())

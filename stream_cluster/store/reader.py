@@ -3,14 +3,14 @@
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import sqlalchemy as sa
 
 from stream_cluster.errors import Failure
-from stream_cluster.store import schema
+from stream_cluster.store import blocks, schema
+from stream_cluster.store.blocks import Block, Filter, Item
 from stream_cluster.store.database import Database
 
 Row = sa.RowMapping
@@ -30,17 +30,6 @@ def loading(store: str) -> Iterator[None]:
             f"The store {store} cannot be loaded: {str(error).rstrip('.')}. It was left "
             "untouched. Restore it from a backup, or replay into a new --store."
         ) from error
-
-
-@dataclass(frozen=True)
-class Filter:
-    """Which alerts, incidents or rejects are wanted. `end` is excluded."""
-
-    start: float | None = None
-    end: float | None = None
-    caller: str | None = None
-    incident: str | None = None
-    after: tuple[float, int] | None = None  # the `time` and `seq` of the last row already seen
 
 
 class Snapshot:
@@ -82,60 +71,51 @@ class Snapshot:
     def undelivered(self) -> dict[str, int]:
         """How many alerts and incidents wait for each sink."""
         sink = schema.outbox.c.sink
-        rows = self._rows(sa.select(sink, sa.func.count().label("waiting")).group_by(sink))
-        return {row["sink"]: row["waiting"] for row in rows}
+        waiting = sa.func.sum(schema.outbox.c["items"]).label("waiting")
+        rows = self._rows(sa.select(sink, waiting).group_by(sink))
+        return {row["sink"]: int(row["waiting"]) for row in rows}
 
-    def page(self, kind: str, wanted: Filter, limit: int) -> Sequence[Row]:
-        """Rows of `alerts`, `incidents` or `rejects`, newest first."""
+    def page(self, kind: str, wanted: Filter, limit: int) -> Sequence[Item]:
+        """Items of `alerts`, `incidents` or `rejects`, newest first."""
         table = schema.metadata.tables[kind]
-        row, alert = table.c, schema.alerts.c
-        of_incidents = table is schema.incidents
-        query = sa.select(table).order_by(row.time.desc(), row.seq.desc()).limit(limit)
-        if wanted.start is not None:
-            query = query.where((row["last"] if of_incidents else row.time) >= wanted.start)
-        if wanted.end is not None:
-            query = query.where((row["first"] if of_incidents else row.time) < wanted.end)
+        if table is not schema.incidents:
+            with loading(self.store):
+                return blocks.page(self._connection, table, wanted, limit)
+        row = table.c
+        query = sa.select(table).where(wanted.overlaps(table))
         if wanted.after is not None:
             query = query.where(sa.tuple_(row.time, row.seq) < wanted.after)
         if wanted.incident is not None:
-            query = query.where(
-                (row.id if of_incidents else row.incident) == schema.storable(wanted.incident)
-            )
-        if wanted.caller is not None:
-            match = alert.caller == schema.storable(wanted.caller)
-            if of_incidents:  # their own, and those of ranges that they called
-                theirs = sa.select(alert.incident).where(match)
-                match = (row.entity == schema.storable(wanted.caller)) | row.id.in_(theirs)
-            query = query.where(match)
-        return self._rows(query)
+            query = query.where(row.id == schema.storable(wanted.incident))
+        if wanted.caller is not None:  # their own, and those of ranges that they called
+            theirs = row.id.in_(wanted.mentions().with_only_columns(schema.mentions.c.incident))
+            query = query.where((row.entity == schema.storable(wanted.caller)) | theirs)
+        newest = query.order_by(row.time.desc(), row.seq.desc()).limit(limit)
+        return [dict(each) for each in self._rows(newest)]
 
     def alert_sample(
         self, start: float | None, end: float | None, most: int
-    ) -> tuple[int, Sequence[Row]]:
+    ) -> tuple[int, Sequence[Item]]:
         """How many alerts lie in [start, end), and up to `most` from all over it."""
-        alert = schema.alerts.c
-        within = [] if start is None or end is None else [alert.time >= start, alert.time < end]
-        count = self._rows(sa.select(sa.func.count(alert.seq).label("n")).where(*within))[0]["n"]
-        picked = sa.select(alert.seq).where(*within, alert.seq % max(-(-count // most), 1) == 0)
-        rows = sa.select(schema.alerts).where(alert.seq.in_(picked)).order_by(alert.seq)
-        return count, self._rows(rows.limit(most))
+        with loading(self.store):
+            return blocks.sample(self._connection, Filter(start, end), most)
 
-    def outbox(
-        self, sink: str, shards: Sequence[str] | None, limit: int
-    ) -> list[tuple[int, str, Row]]:
-        """The oldest entries for a sink: each one's number, kind, and alert or incident."""
-        query = sa.select(schema.outbox).filter_by(sink=sink).order_by("seq").limit(limit)
+    def outbox(self, sink: str, shards: Sequence[str] | None) -> list[tuple[int, str, list[Item]]]:
+        """A sink's oldest entries, a block's worth in all: each one's number, kind and items."""
+        query = sa.select(schema.outbox).filter_by(sink=sink).order_by("seq").limit(blocks.SIZE)
         if shards is not None:
             query = query.where(schema.outbox.c.shard.in_(shards))
-        entries = self._rows(query)
-        items = {}
-        for kind in {entry["kind"] for entry in entries}:
-            table = schema.metadata.tables[kind]
-            wanted = table.c.seq.in_([entry["item"] for entry in entries if entry["kind"] == kind])
-            items[kind] = {row["seq"]: row for row in self._rows(sa.select(table).where(wanted))}
-        # An item is missing if a former owner delivered it, and it was pruned, just now.
-        found = ((e["seq"], e["kind"], items[e["kind"]].get(e["item"])) for e in entries)
-        return [(entry, kind, item) for entry, kind, item in found if item is not None]
+        entries, room = [], blocks.SIZE
+        for entry in self._rows(query):
+            if (room := room - entry["items"]) < 0:
+                break
+            table = schema.metadata.tables[entry["kind"]]
+            # The row is gone if a former owner delivered it, and it was pruned, just now.
+            for row in self._rows(sa.select(table).filter_by(seq=entry["item"])):
+                with loading(self.store):
+                    items = Block(row).rows.to_pylist() if table is schema.alerts else [dict(row)]
+                entries.append((entry["seq"], entry["kind"], items))
+        return entries
 
 
 class Reader:

@@ -63,23 +63,31 @@ positions = sa.Table(
     _column("value", sa.JSON),
 )
 
-alerts = sa.Table(
-    "alerts",
+
+def _blocks(name: str) -> sa.Table:
+    return sa.Table(
+        name,
+        metadata,
+        _sequence(),
+        _column("shard", sa.Text),
+        _column("first", sa.Double),  # the earliest time in the block, or 0 if there is none
+        _column("last", sa.Double),
+        _column("items", sa.Integer),
+        _column("data", sa.LargeBinary),  # an Arrow IPC stream
+        sa.Index(f"{name}_by_time", "last", "seq", "first", "items"),
+    )
+
+
+alerts = _blocks("alerts")  # as alert_rows.py makes them
+rejects = _blocks("rejects")  # at the time of the newest record when they were stored
+sa.Index("alerts_by_first", alerts.c["first"])
+
+mentions = sa.Table(
+    "mentions",
     metadata,
-    _sequence(),
-    _column("shard", sa.Text),
-    _column("ordinal", sa.BigInteger),  # how many records the shard had seen before this one
-    _column("time", sa.Double),  # 0 in a table that has no time
-    _column("caller", sa.Text, nullable=True),
-    _column("incident", sa.Text, nullable=True),
-    _column("cluster", sa.BigInteger),
-    _column("score", sa.Double),
-    _column("threshold", sa.Double),
-    _column("record", sa.Text),  # JSON, in which control characters may stand unescaped
-    _column("evidence", sa.LargeBinary),  # seen, usual and deviation by feature, as doubles
-    sa.Index("alerts_by_time", "time", "seq"),
-    sa.Index("alerts_by_caller", "caller"),
-    sa.Index("alerts_by_incident", "incident"),
+    _column("block", sa.BigInteger, index=True),  # a `seq` of alerts
+    _column("caller", sa.Text, nullable=True, index=True),
+    _column("incident", sa.Text, nullable=True, index=True),
 )
 
 incidents = sa.Table(
@@ -98,19 +106,6 @@ incidents = sa.Table(
     sa.Index("incidents_by_last", "last"),
 )
 
-rejects = sa.Table(
-    "rejects",
-    metadata,
-    _sequence(),
-    _column("shard", sa.Text),
-    _column("time", sa.Double),  # of the newest record when it was stored, or 0
-    _column("source", sa.Text, nullable=True),
-    _column("position", sa.BigInteger, nullable=True),
-    _column("reason", sa.Text),
-    _column("text", sa.Text, nullable=True),
-    sa.Index("rejects_by_time", "time", "seq"),
-)
-
 outbox = sa.Table(
     "outbox",
     metadata,
@@ -119,5 +114,6 @@ outbox = sa.Table(
     _column("sink", sa.Text),
     _column("kind", sa.Text),  # the table that `item` is a `seq` of: alerts or incidents
     _column("item", sa.BigInteger),
+    _column("items", sa.Integer),  # in a block of alerts; 1 for an incident
     sa.Index("outbox_by_sink", "sink", "seq"),
 )

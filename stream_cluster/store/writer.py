@@ -184,17 +184,20 @@ class Writer:
             if self._retention is not None and checkpoint.newest is not None:
                 prune(connection, checkpoint.shard, checkpoint.newest, self._retention)
 
-    def waiting(self, sink: str, limit: int) -> dict[int, Document]:
+    def waiting(self, sink: str) -> dict[int, list[Document]]:
         """The oldest entries of the outbox, by number. A shared writer sees its own shards'."""
         if not self.exists:
             return {}
         with self.snapshot() as snapshot:
-            entries = snapshot.outbox(sink, sorted(self._claimed) if self.shared else None, limit)
+            entries = snapshot.outbox(sink, sorted(self._claimed) if self.shared else None)
         return {
-            entry: {"type": "alert", **documents.alert(row, self.features)}
-            if kind == "alerts"
-            else {"type": "incident", **documents.incident(row)}
-            for entry, kind, row in entries
+            entry: [
+                {"type": "alert", **documents.alert(item, self.features)}
+                if kind == "alerts"
+                else {"type": "incident", **documents.incident(item)}
+                for item in items
+            ]
+            for entry, kind, items in entries
         }
 
     def delivered(self, entries: Sequence[int]) -> None:

@@ -1,7 +1,12 @@
+import itertools
 import json
 from contextlib import closing
+from dataclasses import replace
 
+import pyarrow as pa
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 from services import Unavailable, postgres
 
 from stream_cluster.errors import Failure
@@ -11,6 +16,8 @@ from stream_cluster.queries.options import AlertOptions, ClusterOptions, PageOpt
 from stream_cluster.records.messages import MessageParser
 from stream_cluster.settings import Settings
 from stream_cluster.sources.batch import Batch
+from stream_cluster.store import blocks
+from stream_cluster.store.blocks import Filter
 from stream_cluster.store.checkpoint import Checkpoint, Fenced
 from stream_cluster.store.database import StoreError
 from stream_cluster.store.reader import Reader
@@ -90,7 +97,8 @@ def test_a_former_owner_can_store_nothing(writer, queries):
 def test_a_checkpoint_is_stored_whole_or_not_at_all(writer, queries):
     claim = writer.claim("a")
     checkpoint = Checkpoint("a", claim.epoch, 0, 5, {"offset": 5}, {"model": {"tree": b"x"}})
-    checkpoint.rejects = [batch(0, 0, extra=[b"bad"]).rejects.drop_columns("reason")]
+    checkpoint.rejects = [batch(0, 0, extra=[b"bad"]).rejects]
+    checkpoint.incidents = {"x": {"id": None, "entity": "", "first": 0, "last": 0, "opened": 0}}
     with pytest.raises(StoreError):
         writer.commit(checkpoint)
     with pytest.raises(Fenced):  # it would lack the parts of the lost one
@@ -123,7 +131,7 @@ def test_nothing_is_stored_after_a_step_fails(writer, queries, monkeypatch):
     feed(writer, shard, batch(0, 3))
     pipeline = Pipeline(writer)
     with monkeypatch.context() as broken:
-        broken.setattr(shard.incidents, "update", lambda *_: 1 / 0)
+        broken.setattr(shard.model, "process", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             pipeline.feed(shard, batch(3, 3))
             pipeline.flush()
@@ -156,8 +164,9 @@ def test_awkward_text_is_stored_and_found(writer, queries):
     assert {alert["record"]["caller"] for alert in alerts} == {caller}
     assert queries.incidents(AlertOptions(caller=caller))["items"]
     status = queries.status()
-    waiting = writer.waiting("file", 500)
-    assert (status["rejected"], len(waiting)) == (1, status["alerts"] + status["incidents"])
+    waiting = writer.waiting("file")
+    assert status["rejected"] == 1
+    assert sum(map(len, waiting.values())) == status["alerts"] + status["incidents"]
     writer.delivered(list(waiting))
     assert queries.status()["undelivered"] == {}
 
@@ -169,7 +178,39 @@ def test_retention_spares_what_is_undelivered(address, queries):
         shard = Shard(SETTINGS, writer.claim("a"))
         feed(writer, shard, batch(0, 2000, extra=burst), batch(2001, 200))
         assert queries.incidents(AlertOptions(caller="666"))["items"]
-        writer.delivered(list(writer.waiting("file", 500)))
+        writer.delivered(list(writer.waiting("file")))
         feed(writer, shard, batch(2201, 1))
     assert queries.alerts(AlertOptions(caller="666"))["items"] == []
     assert queries.incidents(AlertOptions(caller="666"))["items"] == []
+
+
+ALERTS = st.lists(st.tuples(st.integers(0, 9), st.sampled_from("ab")), min_size=1, max_size=12)
+ROUNDS = itertools.count(1)
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=25)
+@given(st.lists(ALERTS, min_size=1, max_size=4), st.integers(0, 5), st.sampled_from([None, "a"]))
+def test_blocks_read_as_one_sorted_list(writer, monkeypatch, checkpoints, skipped, caller):
+    monkeypatch.setattr(blocks, "SIZE", 3)
+    base, alerts = 100.0 * next(ROUNDS), []  # examples share the store, so each has its own times
+    for some in checkpoints:
+        rows = [
+            {"time": base + time, "caller": who, "incident": "x", "n": len(alerts) + i}
+            for i, (time, who) in enumerate(some)
+        ]
+        alerts += rows
+        claim = writer.claim("a")
+        stored = [pa.Table.from_pylist(rows)]
+        writer.commit(Checkpoint("a", claim.epoch, claim.checkpoints, alerts=stored))
+    wanted, found = Filter(base + skipped, base + 8, caller), []
+    within = [each for each in alerts if wanted.start <= each["time"] < wanted.end]
+    with writer.snapshot() as snapshot:
+        count, sample = snapshot.alert_sample(wanted.start, wanted.end, 5)
+        while page := snapshot.page("alerts", wanted, 2):
+            found += [(each["time"], each["n"]) for each in page]
+            wanted = replace(wanted, after=(page[-1]["time"], page[-1]["seq"]))
+    theirs = [(each["time"], each["n"]) for each in within if caller in (None, each["caller"])]
+    assert found == sorted(theirs, reverse=True)
+    assert count == len(within)
+    assert len(sample) <= 5
+    assert {each["n"] for each in sample} <= {each["n"] for each in within}
