@@ -128,21 +128,20 @@ class FeatureSet:
 
     def reasons(self, evidence: ArrayLike) -> list[dict[str, Any]]:
         """The features that drove an alert, strongest first, from its `Encoded.evidence` row."""
-        width = len(self.columns)
-        x, usual, deviation, facts = np.split(
-            np.asarray(evidence, float), [width, 2 * width, 3 * width]
-        )
-        shares = np.add.reduceat(deviation**2, [at.start for at in self.slices.values()])
-        names = list(self.features)
+        # Plain lists, as this runs for every alert delivered, and NumPy is slow on so few values.
+        width, cells = len(self.columns), np.asarray(evidence, float).tolist()
+        x, usual, facts = cells[:width], cells[width : 2 * width], cells[3 * width :]
+        squares = [deviation * deviation for deviation in cells[2 * width : 3 * width]]
+        shares = {name: sum(squares[at]) for name, at in self.slices.items()}
+        ranked = sorted(shares, key=shares.__getitem__, reverse=True)
         reasons: list[dict[str, Any]] = []
-        for index in np.argsort(-shares, kind="stable"):
-            if len(reasons) == MAX_REASONS or (reasons and shares[index] < 0.1 * shares.max()):
+        for name in ranked:
+            if len(reasons) == MAX_REASONS or (reasons and shares[name] < 0.1 * shares[ranked[0]]):
                 break
-            name = names[index]
             at, history = self.slices[name], self.history_column(name)
             if history is None:
                 feature = self.features[name]
-                seen, normal = feature.value(x[at].tolist()), feature.value(usual[at].tolist())
+                seen, normal = feature.value(x[at]), feature.value(usual[at])
                 plain = (
                     self.calls
                     and name in wording.CALL_WORDS
@@ -151,7 +150,7 @@ class FeatureSet:
                 if not (plain and reasons):
                     reasons.append(wording.reason(name, feature, seen, normal, self.calls))
             elif x[at.start] > 0:
-                noted = facts[3 * history : 3 * history + 3].tolist()
+                noted = facts[3 * history : 3 * history + 3]
                 reasons.append({"feature": name, **measures.explain(history, *noted)})
         return reasons
 
