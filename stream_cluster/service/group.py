@@ -14,7 +14,7 @@ from stream_cluster.sources.kafka.settings import KafkaSettings
 
 log = logging.getLogger(__name__)
 
-_ATTEND, _COMMIT_EVERY = 0.5, 2.0  # seconds
+_ATTEND, _COMMIT_EVERY, _HANDOVER = 0.5, 2.0, 2.0  # seconds
 
 
 class Group:
@@ -34,6 +34,7 @@ class Group:
     ) -> None:
         self.name = name
         self.partitions: frozenset[int] | None = None
+        self.working = threading.Lock()  # a new deal waits a little for this, so work gets stored
         self._connect = partial(client.Member, settings, name, self._dealt if join else None)
         self._stored, self._join = stored, join
         self._closing = threading.Event()
@@ -50,6 +51,8 @@ class Group:
 
     def _dealt(self, partitions: frozenset[int] | None) -> None:
         self.partitions = partitions
+        if partitions is None and self.working.acquire(timeout=_HANDOVER):
+            self.working.release()
 
     def _serve(self) -> None:
         while not self._closing.is_set():

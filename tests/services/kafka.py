@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 import uuid
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
@@ -48,12 +48,12 @@ logger.started.level=INFO
 
 
 @contextmanager
-def broker():
-    """Anything with an `address`."""
+def elsewhere():
+    """The broker that the environment names, or one in a container, or None: then use `Local`."""
     if address := os.environ.get("STREAM_CLUSTER_TEST_KAFKA"):
         yield Named(address)
     else:
-        with _container() if docker_runs() else Local() as found:
+        with _container() if docker_runs() else nullcontext() as found:
             yield found
 
 

@@ -14,6 +14,7 @@ from stream_cluster.sources.kafka.settings import KafkaSettings
 
 TIMEOUT = 10.0  # seconds for an answer from a broker
 SEND_TIMEOUT = 20.0
+POLL = 2000  # messages at a time: few enough that the client's objects for them stay in the cache
 FETCH_WAIT_MS = 100
 PARTITION_FETCH_BYTES = 1 << 20
 METADATA_AGE_MS = 5000  # how soon a group hears of added partitions
@@ -46,7 +47,7 @@ class Messages:
     partitions: NDArray[np.int64]
     offsets: NDArray[np.int64]
     values: list[bytes | None]
-    key: Callable[[int], bytes | None]  # by index, as few are ever needed
+    keys: list[bytes | None]  # if they were asked for
     reached: Mapping[int, int]  # by partition: past these, and any hidden ones that follow
 
 
@@ -69,7 +70,7 @@ class Fetcher(Protocol):
 
     def __init__(self, settings: KafkaSettings, offsets: Mapping[int, int]) -> None: ...
 
-    def fetch(self, most: int, seconds: float) -> Messages: ...
+    def fetch(self, most: int, seconds: float, with_keys: bool) -> Messages: ...
 
     def hold(self, partition: int, held: bool) -> None: ...
 

@@ -1,9 +1,10 @@
 """The client interface on confluent-kafka, which is librdkafka."""
 
 import logging
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import compress
+from itertools import filterfalse
 from typing import Any
 
 import confluent_kafka as confluent
@@ -116,6 +117,12 @@ class Admin:
         del self._admin
 
 
+def _end_of_partition(notice: Any) -> tuple[int, int]:
+    if notice.error().code() != KafkaError._PARTITION_EOF:
+        raise KafkaException(notice.error())
+    return notice.partition(), notice.offset()
+
+
 class Fetcher:
     def __init__(self, settings: KafkaSettings, offsets: Mapping[int, int]) -> None:
         self._settings = settings
@@ -133,25 +140,25 @@ class Fetcher:
         self._consumer = _consumer(settings, config)
         self._consumer.assign([TopicPartition(settings.topic, *at) for at in offsets.items()])
 
-    def fetch(self, most: int, seconds: float) -> Messages:
+    def fetch(self, most: int, seconds: float, with_keys: bool) -> Messages:
+        partitions: list[Any] = []
+        offsets: list[Any] = []
+        keys: list[bytes | None] = []
+        values: list[bytes | None] = []
         reached: dict[int, int] = {}
+        deadline = time.monotonic() + seconds
         with _explained(self._settings):
-            polled = self._consumer.consume(most, seconds)
-            if any(map(Message.error, polled)):
-                notices = np.fromiter(map(bool, map(Message.error, polled)), bool, len(polled))
-                for notice in compress(polled, notices.tolist()):
-                    error: Any = notice.error()
-                    if error.code() != KafkaError._PARTITION_EOF:
-                        raise KafkaException(error)
-                    reached[notice.partition() or 0] = notice.offset() or 0
-                polled = list(compress(polled, (~notices).tolist()))
-        return Messages(
-            np.fromiter(map(Message.partition, polled), np.int64, len(polled)),
-            np.fromiter(map(Message.offset, polled), np.int64, len(polled)),
-            list(map(Message.value, polled)),
-            lambda index: polled[index].key(),
-            reached,
-        )
+            while len(values) < most and (left := deadline - time.monotonic()) > 0:
+                polled = self._consumer.consume(min(most - len(values), client.POLL), left)
+                if any(map(Message.error, polled)):
+                    reached |= map(_end_of_partition, filter(Message.error, polled))
+                    polled = list(filterfalse(Message.error, polled))
+                partitions += map(Message.partition, polled)
+                offsets += map(Message.offset, polled)
+                keys += map(Message.key, polled if with_keys else ())
+                values += map(Message.value, polled)
+        places = np.array(partitions, np.int64), np.array(offsets, np.int64)
+        return Messages(*places, values, keys, reached)
 
     def hold(self, partition: int, held: bool) -> None:
         change = self._consumer.pause if held else self._consumer.resume

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from operator import attrgetter
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from kafka import (
@@ -19,7 +19,9 @@ from kafka import (
     errors,
 )
 from kafka.admin import OffsetSpec
+from kafka.record.default_records import DefaultRecordBatch
 
+from stream_cluster.errors import Failure
 from stream_cluster.sources.kafka import client
 from stream_cluster.sources.kafka.client import KafkaFailure, Messages, OutOfStep, Topic
 from stream_cluster.sources.kafka.settings import KafkaSettings
@@ -27,8 +29,42 @@ from stream_cluster.sources.kafka.settings import KafkaSettings
 NAME = "kafka-python"
 _TIMEOUT_MS = int(client.TIMEOUT * 1000)
 
+
+class _Causes(logging.Handler):
+    """Connecting only times out. Why, such as a refused password, is told to the log."""
+
+    last: object = None
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.msg == "Bootstrap connection to %s failed: %s (backoff %.2f secs)":
+            _Causes.last = cast(tuple[object, ...], record.args)[1]
+
+
 # It logs every retry, and at DEBUG its whole configuration, password included.
-logging.getLogger("kafka").setLevel(logging.CRITICAL)
+_log = logging.getLogger("kafka")
+_log.setLevel(logging.WARNING)
+_log.handlers, _log.propagate = [_Causes()], False
+
+
+class _AnyText(bytearray):
+    def __getitem__(self, index: Any) -> Any:
+        item = super().__getitem__(index)
+        return _AnyText(item) if isinstance(index, slice) else item
+
+    def decode(self, encoding: str = "utf-8", errors: str = "replace") -> str:
+        return super().decode(encoding, errors)
+
+
+def _next_record(batch: Any, strictly: Any = DefaultRecordBatch.__next__) -> Any:
+    """A broker accepts a header name that is not UTF-8, and 3.0 can never read past one."""
+    try:
+        return strictly(batch)
+    except errors.CorruptRecordError:
+        batch._buffer = _AnyText(batch._buffer)
+        return strictly(batch)
+
+
+DefaultRecordBatch.__next__ = _next_record  # type: ignore[method-assign, assignment]
 
 
 def _config(settings: KafkaSettings) -> dict[str, Any]:
@@ -67,7 +103,8 @@ def _explained(settings: KafkaSettings) -> Iterator[None]:
     except (errors.OffsetOutOfRangeError, errors.LogTruncationError) as error:
         raise OutOfStep from error
     except (errors.KafkaError, OSError) as error:
-        raise KafkaFailure(settings, error) from error
+        cause = _Causes.last if "Unable to bootstrap" in str(error) else None
+        raise KafkaFailure(settings, cause or error) from error
 
 
 class Admin:
@@ -117,7 +154,7 @@ class Fetcher:
         for number, offset in offsets.items():
             self._consumer.seek(self._partitions[number], offset)
 
-    def fetch(self, most: int, seconds: float) -> Messages:
+    def fetch(self, most: int, seconds: float, with_keys: bool) -> Messages:
         partitions: list[int] = []
         offsets: list[int] = []
         keys: list[bytes | None] = []
@@ -125,15 +162,15 @@ class Fetcher:
         deadline = time.monotonic() + seconds
         with _explained(self._settings):
             while len(values) < most and (left := deadline - time.monotonic()) > 0:
-                polled = self._consumer.poll(left * 1000, min(most - len(values), 5000))
+                polled = self._consumer.poll(left * 1000, min(most - len(values), client.POLL))
                 for where, records in polled.items():
                     partitions += [where.partition] * len(records)
                     offsets += map(attrgetter("offset"), records)
-                    keys += map(attrgetter("key"), records)
+                    keys += map(attrgetter("key"), records if with_keys else ())
                     values += map(attrgetter("value"), records)
             reached = {n: self._consumer.position(p, 0) or 0 for n, p in self._partitions.items()}
         places = np.array(partitions, np.int64), np.array(offsets, np.int64)
-        return Messages(*places, values, keys.__getitem__, reached)
+        return Messages(*places, values, keys, reached)
 
     def hold(self, partition: int, held: bool) -> None:
         (self._consumer.pause if held else self._consumer.resume)(self._partitions[partition])
@@ -150,6 +187,7 @@ class Member(ConsumerRebalanceListener):
         on_change: Callable[[frozenset[int] | None], None] | None,
     ) -> None:
         self._settings, self._on_change = settings, on_change
+        self._joining_since: float | None = time.monotonic()
         self._consumer = _consumer(
             settings,
             group_id=group,
@@ -161,16 +199,22 @@ class Member(ConsumerRebalanceListener):
 
     def on_partitions_assigned(self, assigned: Any) -> None:
         assert self._on_change
+        self._joining_since = None
         self._consumer.pause(*assigned)
         self._on_change(frozenset(where.partition for where in assigned))
 
     def on_partitions_revoked(self, revoked: Any) -> None:
         assert self._on_change
+        self._joining_since = self._joining_since or time.monotonic()
         self._on_change(None)
 
     def attend(self, seconds: float) -> None:
         with _explained(self._settings):
             self._consumer.poll(seconds * 1000)
+        # If a poll times out at the wrong step of joining, 3.0 never finishes, and never says so.
+        patience = 3 * self._settings.session_timeout
+        if self._joining_since and time.monotonic() > self._joining_since + patience:
+            raise Failure("Joining did not finish, so it starts again.")
 
     def commit(self, offsets: Mapping[int, int]) -> None:
         topic = self._settings.topic

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -65,26 +66,44 @@ class TopicReader:
         self._held: set[int] = set()
         self._handed: dict[str, tuple[float, list[int]]] = {}  # when, and up to which offsets
         self._fetcher = client.Fetcher(settings, {n: p.fetched for n, p in self.partitions.items()})
+        self._ahead = ThreadPoolExecutor(1, "fetch")
+        self._next = self._fetch_ahead()
 
     def close(self) -> None:
+        self._ahead.shutdown()
         self._fetcher.close()
 
     def read(self) -> dict[str, Batch]:
         """The next batch of each shard that has one. After an error, make a new reader."""
-        behind = sum(p.end - p.fetched for p in self.partitions.values()) > BATCH // 10
-        messages = self._fetcher.fetch(BATCH, _LINGER_BEHIND if behind else _LINGER)
+        messages, ends = self._next.result()
+        self._next = self._fetch_ahead()
+        if messages.values:
+            self._deal(messages)
+        for number, partition in self.partitions.items():
+            partition.fetched = max(partition.fetched, messages.reached.get(number, 0))
+            partition.end = ends[number]
+        batches = {shard: merged(partitions) for shard, partitions in self._shards.items()}
+        return {shard: batch for shard, batch in batches.items() if self._is_news(shard)}
+
+    def _fetch_ahead(self) -> Future[tuple[Messages, dict[int, int]]]:
+        partitions = self.partitions.values()
+        behind = sum(p.end - p.fetched for p in partitions) > BATCH // 10
+        held = {p.number for p in partitions if p.waiting > _MOST_WAITING // len(partitions)}
+        with_keys = any(check.wanted for check in self._key_checks.values())
+        linger = _LINGER_BEHIND if behind else _LINGER
+        return self._ahead.submit(self._fetch, held, linger, with_keys)
+
+    def _fetch(self, held: set[int], linger: float, keys: bool) -> tuple[Messages, dict[int, int]]:
+        """Messages, and where each partition ended before they were fetched."""
+        for number in held ^ self._held:
+            self._fetcher.hold(number, number in held)
+        self._held = held
+        ends = self._admin.offsets(self._name, list(self.partitions), end=True)
+        messages = self._fetcher.fetch(BATCH, linger, keys)
         # Clients fetch by name, so only this look, after the fetch, shows whose messages they are.
         if self._admin.describe(self._name) != self.topic:
             raise OutOfStep
-        if messages.values:
-            self._deal(messages)
-        for number, offset in messages.reached.items():
-            self.partitions[number].fetched = max(self.partitions[number].fetched, offset)
-        batches = {shard: merged(partitions) for shard, partitions in self._shards.items()}
-        self._hold_back()
-        for number, end in self._admin.offsets(self._name, list(self.partitions), end=True).items():
-            self.partitions[number].end = end
-        return {shard: batch for shard, batch in batches.items() if self._is_news(shard)}
+        return messages, ends
 
     def _deal(self, messages: Messages) -> None:
         tables = self._parser.parse(messages.values)
@@ -102,7 +121,8 @@ class TopicReader:
             if (check := self._key_checks.get(number)) and check.wanted:
                 sample = indices[0][homes[0] == number][: check.wanted].tolist()
                 check.observe(
-                    own[0]["caller"][: len(sample)].to_pylist(), map(messages.key, sample)
+                    own[0]["caller"][: len(sample)].to_pylist(),
+                    map(messages.keys.__getitem__, sample),
                 )
                 self._judge_keys(partition, check)
 
@@ -115,13 +135,6 @@ class TopicReader:
             )
         if not check.wanted:
             partition.notes["keyed_by_caller"] = not check.failed
-
-    def _hold_back(self) -> None:
-        most = _MOST_WAITING // len(self.partitions)
-        ahead = {number for number, p in self.partitions.items() if p.waiting > most}
-        for number in ahead ^ self._held:
-            self._fetcher.hold(number, number in ahead)
-        self._held = ahead
 
     def _is_news(self, shard: str) -> bool:
         now, offsets = time.monotonic(), [p.offset for p in self._shards[shard]]

@@ -1,6 +1,5 @@
 """Sending to Kafka: alerts as a sink of the outbox, and recorded logs for `publish`."""
 
-import json
 import threading
 import time
 from collections.abc import Iterable, Iterator
@@ -9,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from pydantic_core import to_json
 
 from stream_cluster.errors import Failure, UsageError
 from stream_cluster.sources.kafka.client import TIMEOUT, Admin, Client, Producer
@@ -46,7 +46,7 @@ class AlertSink:
 
     def __call__(self, items: list[dict[str, Any]]) -> None:
         keys = [item["id"].encode() for item in items]
-        values = [json.dumps(item).encode() for item in items]
+        values = [to_json(item) for item in items]
         try:
             self._connect().send(self._settings.alerts_to, keys, values)
         except Failure:

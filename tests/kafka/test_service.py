@@ -1,0 +1,177 @@
+import csv
+import json
+
+import pytest
+from services import wait_for
+from services.topics import START, read
+
+from stream_cluster.queries import Queries
+from stream_cluster.queries.options import ClusterOptions
+
+
+def findings(rig, queries):
+    """All that was found, but for where each record was read from."""
+    alerts = [{**a, "source": None, "position": None} for a in rig.items("alerts", queries)]
+    return queries.clusters(ClusterOptions()), alerts, rig.items("incidents", queries)
+
+
+def test_a_log_through_one_partition_gives_what_replay_gives(make_rig, client, log):
+    store = {"kafka-python": "sqlite", "confluent-kafka": "postgres"}[client]
+    rig = make_rig(client, store, partitions=1)
+    assert rig.run("publish", log)["published"] == 30_000
+    status = rig.run("consume", "--until-end")
+    assert (status["read"], status["feeds"][0]["lag"], status["undelivered"]) == (30_000, 0, {})
+    assert status["alerts"] and status["incidents"]
+    assert findings(rig, rig.queries) == findings(rig, Queries(str(log.with_name("replayed.db"))))
+    assert rig.topic.committed(status["feeds"][0]["group"]) == 30_000
+    rig.check()
+
+
+def test_one_worker_has_the_right_history_however_the_topic_is_keyed(make_rig, client):
+    rig = make_rig(client)
+    calls = rig.topic.calls(40_000)
+    (rig.folder / "calls.jsonl").write_text("".join(f"{value}\n" for _, value in calls))
+    rig.topic.send([(str(number), value) for number, (_, value) in enumerate(calls)])
+    small = "import stream_cluster.sources.kafka.reader as r; r.BATCH, r._MOST_WAITING = 2500, 9000"
+    replayed = str(rig.folder / "replayed.db")
+    replay = rig.start("replay", rig.folder / "calls.jsonl", "--store", replayed)
+    assert rig.run("consume", "--until-end", prelude=small)["alerts"]
+    replay.ends()
+    assert findings(rig, rig.queries) == findings(rig, Queries(replayed))
+
+
+def test_sigterm_stores_what_was_read_and_a_second_writer_is_refused(make_rig, client):
+    rig = make_rig(client)
+    # Checkpoints are put off, and each batch is announced, so only stopping can store them.
+    prelude = """
+from stream_cluster.pipeline import Pipeline
+def feed(self, shard, batch, feed=Pipeline.feed):
+    feed(self, shard, batch)
+    print("#" * len(batch.records), end="", file=sys.stderr, flush=True)
+Pipeline.feed, Pipeline.tick = feed, lambda self: None
+"""
+    worker = rig.start("consume", prelude=prelude)
+    rig.topic.send(1000)
+    worker.says("#", 1000)
+    second = rig.start("consume")
+    second.ends(1)
+    assert "Another process is writing" in second.log
+    assert rig.status()["read"] == 0
+    worker.stop()
+    rig.check()
+
+
+@pytest.mark.parametrize("new_length", [100, 900])
+def test_a_recreated_topic_stops_it(make_rig, client, new_length):
+    rig = make_rig(client, partitions=1)
+    rig.topic.send(300)
+    worker = rig.start("consume")
+    rig.progresses()
+    with worker.paused():
+        rig.topic.delete()
+        rig.topic.create(1)
+        rig.topic.send(new_length)
+    worker.ends(1)
+    assert "created again" in worker.log and "--accept-loss" in worker.log
+    assert rig.status()["read"] == 500
+    assert rig.run("consume", "--until-end", "--accept-loss")["read"] == 500 + new_length
+
+
+def test_retention_passing_the_offset_stops_it(make_rig, client):
+    rig = make_rig(client, partitions=1)
+    worker = rig.start("consume")
+    rig.progresses()
+    with worker.paused():
+        read(rig.topic.address, rig.topic.name, wait_ms=500)  # outlasts the worker's last fetch
+        rig.topic.send(300)
+        rig.topic.expire(450)
+    worker.ends(1)
+    assert "lost offsets 200 to 449" in worker.log and "--accept-loss" in worker.log
+    status = rig.run("consume", "--until-end", "--accept-loss")
+    assert status["read"] == 250
+    assert "200 to 449" in status["feeds"][0]["partitions"][0]["loss"]
+
+
+def test_status_shows_lag_and_silence(make_rig):
+    rig = make_rig("confluent-kafka", partitions=1)
+    rig.topic.send(1000)
+    one_batch = """
+from stream_cluster.sources.kafka import reader
+def read(self, read=reader.TopicReader.read):
+    return {} if self.partitions[0].fetched else read(self)
+reader.BATCH, reader.TopicReader.read = 100, read
+"""
+    worker = rig.start("consume", prelude=one_batch)
+    stored = wait_for(lambda: rig.status()["read"], "a batch")
+    worker.stop()
+    assert f"lag {1000 - stored}" in rig.start("status").ends()
+    assert not rig.run("consume", "--until-end")["feeds"][0]["silent"]
+    an_hour_on = "import time; time.time = lambda now=time.time: now() + 3600"
+    assert "SILENT" in rig.start("consume", "--until-end", prelude=an_hour_on).ends()
+
+
+@pytest.mark.parametrize("key", ["caller", "call", None])
+def test_a_group_says_when_the_topic_is_not_keyed_by_caller(make_rig, key):
+    rig = make_rig("confluent-kafka" if key else "kafka-python", "postgres", partitions=2)
+    for number in range(2):
+        calls = rig.topic.calls(5000)
+        keys = [{"caller": f"{number}{k}", "call": v}.get(key) for k, v in calls]
+        rig.topic.send(list(zip(keys, (v for _, v in calls), strict=True)), partition=number)
+    worker = rig.start("consume", "--until-end")
+    assert ("NOT KEYED" in worker.ends()) == ("not keyed by caller" in worker.log)
+    assert rig.status()["feeds"][0]["keyed_by_caller"] == (key == "caller")
+
+
+def test_a_new_shard_scores_by_what_is_normal_in_the_others(make_rig):
+    rig = make_rig("confluent-kafka", "postgres", partitions=2)
+    rig.topic.send(6000, partition=0)
+    rig.run("consume", "--until-end")
+    odd = {"start": START + 70_000, "caller": "+442079499999", "callee": "+252612300001"}
+    calls = [*rig.topic.calls(20), (odd["caller"], json.dumps({**odd, "duration": 50_000}))]
+    rig.topic.send(calls, partition=1)
+    rig.run("consume", "--until-end")
+    flagged = {(alert["source"], alert["position"]) for alert in rig.items("alerts")}
+    assert (f"{rig.topic.name}/1", 20) in flagged
+
+
+def test_a_missing_topic_is_named_and_publish_creates_it_if_asked(make_rig, client):
+    rig = make_rig(client)
+    rig.topic.delete()
+    calls = rig.folder / "calls.csv"
+    rows = [f"{START + i},{200 + i % 30},555,60" for i in range(90)]
+    calls.write_text("\n".join(["start,caller,callee,duration", *rows, "never,1,2,3\n"]))
+    for refused in rig.start("consume"), rig.start("publish", calls):
+        refused.ends(1)
+        assert "There is no topic" in refused.log
+    done = rig.run("publish", calls, "--partitions", 3, "--speed", 100)
+    assert (done["published"], done["rejected"]) == (90, 1)
+    other = ({"kafka-python", "confluent-kafka"} - {client}).pop()
+    rig.run("publish", calls, client=other)
+    messages = read(rig.topic.address, rig.topic.name)
+    assert all(m.key().decode() == json.loads(m.value())["caller"] for m in messages)
+    assert len({m.partition() for m in messages}) == 3
+    assert len({(m.key(), m.partition()) for m in messages}) == 30  # whichever client sent it
+
+
+def test_settings_for_a_file_are_not_applied_twice(make_rig):
+    rig = make_rig("confluent-kafka", partitions=1)
+    config, calls = rig.folder / "config.toml", rig.folder / "calls.csv"
+    config.write_text('[input]\ncolumns = {duration = "minutes"}\nscale = {duration = 60}\n')
+    calls.write_text(f"start,caller,callee,minutes\n{START},201,202,2\n")
+    rig.run("publish", calls, "--config", config)
+    with calls.open() as rows:
+        rig.topic.send([("201", json.dumps(row)) for row in csv.DictReader(rows)])
+    assert rig.run("consume", "--until-end", "--config", config)["summarised"] == 2
+    (cluster,) = rig.queries.clusters(ClusterOptions())["clusters"]
+    assert cluster["centroid"]["duration"] == pytest.approx(120)
+
+
+@pytest.mark.parametrize("time", [(), ("--time", "at")])
+def test_a_table_that_is_not_calls(make_rig, time):
+    rig = make_rig("confluent-kafka", partitions=2)
+    table, options = rig.folder / "table.csv", ("--features", "x,y", *time)
+    table.write_text("at,x,y\n" + "".join(f"{START + i},{i},0.5\n" for i in range(100)))
+    rig.run("publish", table, *options)
+    assert rig.run("consume", "--until-end", *options)["summarised"] == 100
+    _, micro = rig.queries.model().reduced(ClusterOptions())
+    assert sum(micro["linear_sum_x"].to_pylist()) == pytest.approx(4950)
