@@ -1,0 +1,185 @@
+"""The whole service beside each client's bare poll loop and River, on a real broker.
+
+The service runs with default settings on SQLite, from connecting until its last checkpoint is
+stored and its last alert is in the alerts topic. Imports and compiling are left out.
+"""
+
+import itertools
+import json
+import math
+import sys
+import tempfile
+import threading
+import time
+import uuid
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from unittest import mock
+
+import confluent_kafka
+import kafka
+import numpy as np
+import pyarrow as pa
+from river import cluster
+
+from benchmarks.common import fastest, show
+from stream_cluster import synthetic
+from stream_cluster.pipeline import Shard
+from stream_cluster.queries import Queries
+from stream_cluster.service.worker import Worker
+from stream_cluster.settings import load
+from stream_cluster.sources.files import FileSource
+from stream_cluster.sources.kafka import fast, sending, wire
+from stream_cluster.store.writer import Writer
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from services import kafka as brokers
+
+CALLS = 2_000_000
+RIVER_CALLS = 5000
+
+
+@contextmanager
+def broker():
+    """A broker's address, and a folder to work in."""
+    with ExitStack() as held:
+        found = held.enter_context(brokers.elsewhere()) or held.enter_context(brokers.Local())
+        yield found.address, Path(held.enter_context(tempfile.TemporaryDirectory()))
+
+
+def generated(folder, calls):
+    """Tables of made-up calls, attacks included."""
+    settings = load()
+    synthetic.generate(folder / "calls.parquet", calls)
+    fields = settings.feature_set.fields
+    with FileSource([folder / "calls.parquet"], settings.input, fields, True, {}) as source:
+        yield from (batch.records for batch in source)
+
+
+def from_a_million_callers(tables):
+    callers = itertools.cycle(np.random.default_rng(0).permutation(10**6).reshape(-1, 1000))
+    for table in tables:
+        drawn = np.concatenate(list(itertools.islice(callers, math.ceil(len(table) / 1000))))
+        numbers = pa.array(447_000_000_000 + drawn[: len(table)]).cast(pa.string())
+        yield table.set_column(table.column_names.index("caller"), "caller", numbers)
+
+
+def filled(address, tables):
+    """The name of a new topic of one partition that holds these calls."""
+    topic = f"benchmark-{uuid.uuid4().hex[:8]}"
+    settings = load(flags={"kafka": {"bootstrap_servers": address, "topic": topic}})
+    with closing(fast.Admin(settings.kafka)) as admin:
+        sending.ensure(admin, topic, 1)
+    with closing(fast.Producer(settings.kafka)) as producer:
+        for records in sending.paced(tables, None, threading.Event()):
+            producer.send(topic, *wire.render(records, settings.input, True))
+    return topic
+
+
+def service(address, topic, client, folder):
+    store = str(folder / f"{uuid.uuid4().hex}.db")
+    where = {"bootstrap_servers": address, "topic": topic, "client": client}
+    settings = load(flags={"store": store, "kafka": where})
+    Worker(settings, threading.Event(), until_end=True, accept_loss=False).run()
+    with closing(Queries(store)) as queries:
+        status = queries.status()
+    assert not status["undelivered"] and not status["rejected"]
+    return status
+
+
+def pure_polls(address, topic, count):
+    consumer = kafka.KafkaConsumer(bootstrap_servers=address, metrics_enabled=False)
+    consumer.assign([partition := kafka.TopicPartition(topic, 0)])
+    consumer.seek(partition, 0)
+    while count > 0:
+        records = consumer.poll(1000, min(count, 5000)).get(partition, ())
+        count -= len(records)
+        yield records
+    consumer.close()
+
+
+def bare_pure(address, topic):
+    for _ in pure_polls(address, topic, CALLS):
+        pass
+
+
+def bare_fast(address, topic):
+    config = {"group.id": "bare", "enable.auto.commit": False, "fetch.queue.backoff.ms": 10}
+    consumer = confluent_kafka.Consumer({"bootstrap.servers": address, **config})
+    consumer.assign([confluent_kafka.TopicPartition(topic, 0, 0)])
+    count = CALLS
+    while count:
+        count -= len(consumer.consume(min(count, 10_000), 1))
+    consumer.close()
+
+
+def river(address, topic):
+    """It only learns, from three features: no history, scoring or storing."""
+    model = cluster.CluStream(seed=0)
+    for record in itertools.chain.from_iterable(pure_polls(address, topic, RIVER_CALLS)):
+        call = json.loads(record.value)
+        talk, hour = math.log1p(call["duration"]), int(call["start"][11:13])
+        model.learn_one({"duration": talk, "answered": float(call["answered"]), "hour": hour})
+
+
+def checkpoint_share(run):
+    """The time in every step of a checkpoint, on whichever thread, over the time of the run."""
+    spent = []
+
+    def timed(step):
+        def wrapper(*arguments):
+            start = time.perf_counter()
+            result = step(*arguments)
+            spent.append(time.perf_counter() - start)
+            return result
+
+        return wrapper
+
+    with ExitStack() as patches:
+        for owner, step in (Shard, "close_history"), (Shard, "checkpoint"), (Writer, "commit"):
+            patches.enter_context(mock.patch.object(owner, step, timed(getattr(owner, step))))
+        (seconds,) = fastest(run, rounds=1)
+    return sum(spent) / seconds
+
+
+def main():
+    with broker() as (address, folder):
+        small = filled(address, generated(folder, 20_000))
+        service(address, small, "confluent-kafka", folder)
+        tables = list(generated(folder, CALLS))
+        topic, wide = filled(address, tables), filled(address, from_a_million_callers(tables))
+        del tables
+        runs = []
+        pure, on_pure, peer = fastest(
+            lambda: bare_pure(address, topic),
+            lambda: runs.append(service(address, topic, "kafka-python", folder)),
+            lambda: river(address, topic),
+            rounds=1,
+        )
+        quick, on_quick = fastest(
+            lambda: bare_fast(address, topic),
+            lambda: runs.append(service(address, topic, "confluent-kafka", folder)),
+        )
+        assert all(status["read"] == CALLS for status in runs)
+        share = checkpoint_share(lambda: service(address, wide, "confluent-kafka", folder))
+    peer *= CALLS / RIVER_CALLS
+    show(
+        f"{CALLS:,} calls, {runs[0]['alerts']:,} alerts",
+        ["Client", "Bare loop, calls/s", "Service, calls/s", "Share of bare", "Times River"],
+        (
+            (
+                name,
+                f"{CALLS / bare:,.0f}",
+                f"{CALLS / ours:,.0f}",
+                f"{bare / ours:.0%}",
+                peer / ours,
+            )
+            for name, bare, ours in (("kafka-python", pure, on_pure), (fast.NAME, quick, on_quick))
+        ),
+    )
+    print(f"kafka-python feeding River's CluStream: {CALLS / peer:,.0f} calls/s")
+    print(f"With a million callers, checkpoints take {share:.1%} of the time ({fast.NAME})")
+
+
+if __name__ == "__main__":
+    main()
