@@ -88,7 +88,8 @@ class History:
 
     def gather(self, histories: Iterable["History"]) -> None:
         """Become the whole that `histories` are the shares of."""
-        self._become(*shares.gathered((each._stream, each._used) for each in histories))
+        states = ((each._stream, each._used) for each in histories)
+        self._become(*shares.gathered(states, self._stream["slack"]))
 
     def status(self) -> dict[str, int]:
         stream = self._stream[0]

@@ -13,6 +13,7 @@ from stream_cluster.records.measures import WINDOWS
 
 State: TypeAlias = tuple[NDArray[Any], NDArray[Any]]  # the STREAM record and the ENTITY rows
 
+_RANGE_SIDE = 1
 _TOTALS = ("evicted", "repeated")
 _AMOUNTS = ("now", "usual", "peak")
 
@@ -27,14 +28,17 @@ def share(whole: State, place: int, count: int) -> State:
     rows = rows[_is_range(rows) | (place_of(rows["key"], count) == place)]
     for name in _AMOUNTS:
         rows[name][_is_range(rows)] /= count
+    # What chance adds to a range's count goes as the root of the count.
+    stream["slack"][:, _RANGE_SIDE] /= np.sqrt(count)
     for name in _TOTALS if place else ():
         stream[name] = 0
     return stream, rows
 
 
-def gathered(shares: Iterable[State]) -> State:
+def gathered(shares: Iterable[State], slack: NDArray[Any]) -> State:
     streams, rows = map(np.concatenate, zip(*shares, strict=True))
     stream = streams[[streams["calls"].argmax()]]
+    stream["slack"] = slack
     for name in _TOTALS:
         stream[name] = streams[name].sum()
     ranges = rows[_is_range(rows)]
