@@ -88,7 +88,7 @@ class PageOptions(Span):
 
 
 class AlertOptions(PageOptions):
-    caller: str | None = None
+    caller: str | None = Field(default=None, max_length=1000)
     incident: str | None = None
 
 

@@ -1,10 +1,11 @@
-"""Alerts and rejects, kept as Arrow blocks: a database row for each would slow a flood tenfold.
+"""Alerts and rejects, kept as Arrow blocks: a database row for each would be slow in a flood.
 
 A block's row says which times it covers, and `mentions` which callers and incidents, so a query
 opens few blocks.
 """
 
 import heapq
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -35,8 +36,12 @@ class Filter:
         return starts & (sa.true() if self.end is None else table.c["first"] < self.end)
 
     def mentions(self) -> sa.Select[*tuple[Any, ...]]:
-        named = {key: schema.storable(text) for key, text in self.named.items()}
-        return sa.select(schema.mentions).filter_by(**named)
+        query, mention = sa.select(schema.mentions), schema.mentions.c
+        if self.incident is not None:
+            query = query.where(mention.incident == schema.storable(self.incident))
+        if self.caller is not None:
+            query = query.where(mention.callers.contains(_listed([self.caller]), autoescape=True))
+        return query
 
     @property
     def named(self) -> dict[str, str]:
@@ -101,11 +106,18 @@ def _packed(rows: pa.Table, time: float) -> dict[str, Any]:
 
 
 def _mention(connection: sa.Connection, block: int, alerts: pa.Table) -> None:
-    pairs = set(zip(alerts["caller"].to_pylist(), alerts["incident"].to_pylist(), strict=True))
-    rows = [(block, caller and schema.storable(caller), incident) for caller, incident in pairs]
+    callers: dict[str | None, set[str]] = defaultdict(set)
+    pairs = zip(alerts["incident"].to_pylist(), alerts["caller"].to_pylist(), strict=True)
+    for incident, caller in set(pairs):
+        callers[incident].add(caller or "")
+    rows = [(block, incident, _listed(sorted(theirs))) for incident, theirs in callers.items()]
     mark = "?" if connection.dialect.paramstyle == "qmark" else "%s"
     # To the driver itself, as SQLAlchemy would take longer over each row than the database does.
     connection.exec_driver_sql(f"INSERT INTO mentions VALUES ({mark}, {mark}, {mark})", rows)
+
+
+def _listed(callers: list[str]) -> str:
+    return schema.storable("\n".join(["", *callers, ""]))
 
 
 def page(connection: sa.Connection, table: sa.Table, wanted: Filter, limit: int) -> list[Item]:

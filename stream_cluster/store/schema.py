@@ -86,8 +86,8 @@ mentions = sa.Table(
     "mentions",
     metadata,
     _column("block", sa.BigInteger, index=True),  # a `seq` of alerts
-    _column("caller", sa.Text, nullable=True, index=True),
     _column("incident", sa.Text, nullable=True, index=True),
+    _column("callers", sa.Text),  # one a line, and scanned: an attack can have one for each alert
 )
 
 incidents = sa.Table(

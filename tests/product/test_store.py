@@ -12,7 +12,7 @@ from services import Unavailable, postgres
 from stream_cluster.errors import Failure
 from stream_cluster.pipeline import Pipeline, Shard
 from stream_cluster.queries import Queries
-from stream_cluster.queries.options import AlertOptions, ClusterOptions, PageOptions
+from stream_cluster.queries.options import AlertOptions, ClusterOptions, MicroOptions, PageOptions
 from stream_cluster.records.messages import MessageParser
 from stream_cluster.settings import Settings
 from stream_cluster.sources.batch import Batch
@@ -150,9 +150,8 @@ def test_queries_span_all_shards_and_follow_the_writer(writer, queries):
     assert queries.version() != version
     assert (status["read"], status["rejected"], status["state"]) == (801, 1, "warming up")
     assert queries.clusters(ClusterOptions())["n"] == 800
-    assert (
-        sum(each["n"] for each in queries.micro_clusters(ClusterOptions())["micro_clusters"]) == 800
-    )
+    micro = queries.micro_clusters(MicroOptions())["micro_clusters"]
+    assert sum(each["n"] for each in micro) == 800
 
 
 def test_awkward_text_is_stored_and_found(writer, queries):
