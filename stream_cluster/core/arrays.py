@@ -12,6 +12,8 @@ Flags: TypeAlias = NDArray[np.bool_]
 Arrays: TypeAlias = dict[str, NDArray[Any]]
 Record: TypeAlias = Any  # a structured array of one element: scalars that a kernel may change
 
+unsigned: Any = np.uint64  # as an index, it spares a kernel the test for counting from the end
+
 
 def record(**fields: type) -> Record:
     return np.zeros(1, np.dtype(list(fields.items()), align=True))

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from stream_cluster.core.arrays import Floats, Ints
 from stream_cluster.core.jit import bare_kernel, inner_kernel
+from stream_cluster.core.simd import pull
 
 N, RECENCY, TIMED, TIME_MEAN, TIME_DEVIATIONS, LAST_SEEN, MEAN = range(7)
 
@@ -48,9 +49,8 @@ def sound(rows: Floats) -> bool:
     )
 
 
-def reweighted(rows: Floats, mass: Floats) -> Floats:
-    """The same micro-clusters, as if each held `mass` records."""
-    rows = rows.copy()
+def reweigh(rows: Floats, mass: Floats) -> Floats:
+    """Make the micro-clusters, in place, as if each held `mass` records."""
     deviations(rows)[:] *= (mass / rows[:, N])[:, None]
     rows[:, N] = mass
     return rows
@@ -60,16 +60,12 @@ def reweighted(rows: Floats, mass: Floats) -> Floats:
 def add_record(row: Floats, x: Floats, weight: float, recency: float) -> None:
     """Welford's update."""
     features, before = len(x), row[N]
-    mean, squares = row[MEAN:], row[MEAN + features :]
     if before == 0:
         copy(row[MEAN + 2 * features :], x)
     row[N] = before + weight
     row[RECENCY] += recency
     share = weight / (before + weight)
-    for j in range(features):
-        gap = x[j] - mean[j]
-        mean[j] += gap * share
-        squares[j] += gap * gap * (before * share)
+    pull(row, MEAN, x, share, before * share)
 
 
 @inner_kernel
@@ -88,17 +84,15 @@ def add_row(row: Floats, other: Floats) -> None:
     if other[N] == 0:
         return
     features, before = (len(row) - MEAN) // 3, row[N]
-    mean, squares = row[MEAN:], row[MEAN + features :]
-    other_mean, other_squares = other[MEAN:], other[MEAN + features :]
+    squares, other_squares = row[MEAN + features :], other[MEAN + features :]
     if other[N] > before:
         copy(row[MEAN + 2 * features :], other[MEAN + 2 * features :])
     row[N] = before + other[N]
     row[RECENCY] += other[RECENCY]
     share = other[N] / row[N]
+    pull(row, MEAN, other[MEAN : MEAN + features], share, before * share)
     for j in range(features):
-        gap = other_mean[j] - mean[j]
-        mean[j] += gap * share
-        squares[j] += other_squares[j] + gap * gap * (before * share)
+        squares[j] += other_squares[j]
     if other[TIMED]:
         add_time(row, other[TIMED], other[TIME_MEAN], other[TIME_DEVIATIONS], other[LAST_SEEN])
 

@@ -134,14 +134,14 @@ class Engine:
         missing = max(
             n.sum() * min(WARM_UP / self.records, 1) - recency.sum(), 1e-9 * recency.sum()
         )
-        return cf.reweighted(rows, recency + n * (missing / n.sum()))
+        return cf.reweigh(rows, recency + n * (missing / n.sum()))
 
     def refreshed(self, scoring: bool) -> Model:
         """The model that a refresh would make now."""
         recent, space, options = self.recent(), self.tree.space, self.options
         for rows, as_of in self.peers:
             lag = max(self.clock[0]["now"] - as_of, 0) / self.clock[0]["half_life"]
-            faded = cf.reweighted(rows, rows[:, cf.N] * 0.5 ** min(lag, 64))
+            faded = cf.reweigh(rows.copy(), rows[:, cf.N] * 0.5 ** min(lag, 64))
             recent = np.concatenate([recent, faded])
         age = self.records / LASTING
         if self.fades_in_time:

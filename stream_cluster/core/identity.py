@@ -17,7 +17,7 @@ REMEMBERED = 128  # clusters that are gone
 def pairs(old: Floats, new: Floats, space: Space, reach: float = REACH) -> Ints:
     """For each new cluster the old one that it continues, or -1. Nearest pairs go first."""
     found = np.full(len(new), -1)
-    old_keys, new_keys = space.keys(cf.means(old)), space.keys(cf.means(new))
+    old_keys, new_keys = space.centres(old), space.centres(new)
     old_radii, new_radii = space.radii(cf.variances(old)), space.radii(cf.variances(new))
     olds, news = np.arange(len(old)), np.arange(len(new))
     while len(olds) and len(news):

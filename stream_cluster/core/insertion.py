@@ -6,12 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_cluster.core import cf
-from stream_cluster.core.arrays import Floats, Ints, Record
+from stream_cluster.core.arrays import Floats, Ints, Record, unsigned
 from stream_cluster.core.clock import observe
 from stream_cluster.core.jit import bare_kernel, inner_kernel
-from stream_cluster.core.nodes import BATCH, Nodes, Routes, attach, route
+from stream_cluster.core.nodes import BATCH, WIDE, Nodes, Routes, attach, route
 from stream_cluster.core.scaling import Space, write_keys
-from stream_cluster.core.vector import LANE_BITS, nearest, prefetch
+from stream_cluster.core.simd import prefetch
+from stream_cluster.core.vector import LANE_BITS, nearest
 
 UNTIMED = -(2**62)  # the tick of records that came without a time
 JOURNAL = 4096  # closed rows that wait for the time frames
@@ -78,27 +79,24 @@ def insert(
     """
     state, clock, grown = entries.state[0], clocks[0], routes.tally
     timed, fading = len(times) > 0, clock.half_life < np.inf
-    interval = float(state.interval)
-    wide = X.shape[1] >= 8  # narrower rows stay in the cache
+    interval, threshold = float(state.interval), state.threshold
+    wide = X.shape[1] >= WIDE
     if not timed and state.tick != UNTIMED:
         _close_interval(entries)
         state.tick = UNTIMED
     opens = state.tick * interval
     done, ahead, time, recency = 0, 64, np.inf, 1.0
-    while done < len(X) and state.journalled < JOURNAL:
+    while done < len(X) and state.journalled < JOURNAL and state.count < len(entries.fresh):
         count = min(ahead, len(X) - done)
         ahead = min(2 * ahead, BATCH)
         write_keys(space, X[done : done + count], routes.points)
-        route(nodes, routes, count)
+        route(nodes, routes, count, X[done + count :])
         for node in range(nodes.top[0].count):
             grown[node] = False
         for i in range(count):
-            if wide:
-                soon = min(i + 4, count - 1)
-                entry = nodes.children[routes.leaves[soon], routes.matches[soon] & LANE_BITS]
-                prefetch(entries.fresh[entry, : cf.MEAN + 2 * X.shape[1] + 7])
+            at = unsigned(done)
             if timed:
-                time = times[done]
+                time = times[at]
                 if not opens <= time < opens + interval:
                     _close_interval(entries)
                     state.tick = math.floor(time) // state.interval
@@ -108,29 +106,30 @@ def insert(
                 observe(clock, time)
             if fading:
                 recency = _recency(entries, clock, time)
-            leaf, split = routes.leaves[i], False
-            match = routes.matches[i]
+            if wide and i + 4 < count:
+                soon = nodes.children[routes.leaves[i + 4], routes.matches[i + 4] & LANE_BITS]
+                prefetch(entries.fresh[unsigned(soon)], cf.MEAN + 2 * X.shape[1] + 7)
+            leaf, match, interrupted = unsigned(routes.leaves[i]), routes.matches[i], False
             if grown[leaf]:
                 match = nearest(nodes.keys[leaf], routes.points[i])
-            entries.gaps[match >> GAP_SHIFT] += 1
-            if match <= state.threshold:  # never an empty lane, which is infinitely far
+            entries.gaps[unsigned(match >> GAP_SHIFT)] += 1
+            if match <= threshold:  # never an empty lane, which is infinitely far
                 entry = nodes.children[leaf, match & LANE_BITS]
             else:
                 entry = state.count
                 state.count += 1
                 grown[leaf] = True
-                split = attach(nodes, leaf, routes.points[i], entry)
-            row, weight = entries.fresh[entry], weights[done] if len(weights) else 1.0
+                split = attach(nodes, routes.leaves[i], routes.points[i], entry)
+                interrupted = split or state.count == len(entries.fresh)
+            row, weight = entries.fresh[unsigned(entry)], weights[at] if len(weights) else 1.0
             if row[cf.N] == 0:
                 entries.touched[state.touched] = entry
                 state.touched += 1
-            cf.add_record(row, X[done], weight, weight * recency)
+            cf.add_record(row, X[at], weight, weight * recency)
             if timed:
                 cf.add_time(row, weight, time, 0.0, time)
             done += 1
-            if state.count == len(entries.fresh):
-                return done
-            if split:
+            if interrupted:
                 ahead = max(16, i // 2)
                 break
     return done

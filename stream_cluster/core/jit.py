@@ -15,14 +15,13 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 @cache
 def _cache_folder(package: Path) -> Path | None:
-    """A writable folder named after the kernels in `package`, or None if there is none.
+    """A writable folder named after the source of `package` and the core, or None if there is none.
 
     Numba's own check misses an edit to a callee in another file, and its bounds-check flag.
     """
     digest = hashlib.sha256(repr(numba.config.BOUNDSCHECK).encode())
-    for path in sorted({*package.glob("*.py"), Path(__file__)}):
-        if b"kernel\ndef " in (source := path.read_bytes()) or b"@intrinsic" in source:
-            digest.update(source)
+    for path in sorted({*package.glob("*.py"), *Path(__file__).parent.glob("*.py")}):
+        digest.update(path.read_bytes())
     root = Path(numba.config.CACHE_DIR or user_cache_path("stream-cluster"))
     folder = root / digest.hexdigest()[:16]
     try:

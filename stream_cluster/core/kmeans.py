@@ -93,7 +93,7 @@ def condensed(rows: Floats, space: Space, most: int, seed: int) -> Floats:
     """The same records in at most `most` micro-clusters."""
     if len(rows) <= most:
         return rows
-    picks, owners = seeds(space.keys(cf.means(rows)), rows[:, cf.N], most, seed)
+    picks, owners = seeds(space.centres(rows), rows[:, cf.N], most, seed)
     return cf.grouped(rows, owners, len(picks))
 
 

@@ -21,7 +21,7 @@ def partition(
     how many swaps in a row may fail.
     """
     sketch = kmeans.condensed(rows, space, SKETCH if k is None else max(SKETCH, 24 * k), seed)
-    keys, mass = space.keys(cf.means(sketch)), sketch[:, cf.N].copy()
+    keys, mass = space.centres(sketch), sketch[:, cf.N].copy()
     starts = [_ward_centres(sketch, keys, space, k)] if k is None or k <= MOST_UNCLEAR else []
     if k is not None:  # a restart of a large k seldom beats the swaps, and costs more
         tries = range(seed, seed + max(effort * 8 // max(k, 8) - 1, 1))
@@ -34,7 +34,7 @@ def partition(
     fit = fits[int(np.argmax(errors <= 1.01 * errors.min()))]
     fit = kmeans.swapped(keys, mass, fit, effort, seed)
     if sketch is not rows:
-        keys, mass = space.keys(cf.means(rows)), rows[:, cf.N].copy()
+        keys, mass = space.centres(rows), rows[:, cf.N].copy()
     labels = kmeans.lloyd(keys, mass, fit.centres, 10 * kmeans.TOLERANCE).labels
     used = np.cumsum(np.bincount(labels) > 0)
     return used[labels] - 1, int(used[-1])
@@ -73,7 +73,7 @@ def _ward_centres(rows: Floats, keys: Keys, space: Space, k: int | None) -> Keys
     for row in merges[: count - k][::-1]:
         labels[row] = labels[fellows[row]]
     labels = np.unique(labels, return_inverse=True)[1]
-    return space.keys(cf.means(cf.grouped(rows, labels, k)))
+    return space.centres(cf.grouped(rows, labels, k))
 
 
 def largest(mass: Floats) -> Flags:

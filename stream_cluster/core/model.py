@@ -43,7 +43,7 @@ class Model:
     ) -> "Model":
         """With new macro-clusters, and no model of normal until `for_scoring` fits one."""
         k = None if options.k == "auto" else options.k
-        start = space.keys(cf.means(self.roster.clusters))
+        start = space.centres(self.roster.clusters)
         labels, count = macro.partition(recent, space, k, options.seed, effort=2, start=start)
         roster = self.roster.followed_by(cf.grouped(recent, labels, count), labels, space)
         model = replace(

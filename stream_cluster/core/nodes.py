@@ -9,14 +9,16 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_cluster.core import vector
-from stream_cluster.core.arrays import Ints, Keys, Record, record
+from stream_cluster.core.arrays import Floats, Ints, Keys, Record, record, unsigned
 from stream_cluster.core.cf import copy
 from stream_cluster.core.jit import bare_kernel, inner_kernel
+from stream_cluster.core.simd import prefetch
 from stream_cluster.core.vector import LANE_BITS, LANES, cheapest, nearest
 
 FEWEST = LANES // 4  # children of a node after a split, and of a leaf that outlives a regrouping
 SIZE, LEVEL, PARENT, LANE = range(4)
-BATCH = 1024  # points routed together
+WIDE = 8  # features from which the tree no longer fits the nearest cache
+BATCH = 512  # points routed together
 
 
 class Nodes(NamedTuple):
@@ -81,26 +83,36 @@ def sound(nodes: Nodes, entries: int) -> bool:
 
 
 @bare_kernel
-def route(nodes: Nodes, routes: Routes, count: int) -> None:
-    """Take `count` points down a level at a time, node by node, so that each block loads once."""
+def route(nodes: Nodes, routes: Routes, count: int, upcoming: Floats) -> None:
+    """Take `count` points down a level at a time. The `upcoming` records are fetched meanwhile."""
     points, leaves, matches, order, tally = routes
-    root = nodes.top[0].root
+    root, features = nodes.top[0].root, points.shape[1]
     for i in range(count):
         leaves[i], matches[i] = root, nearest(nodes.keys[root], points[i])
+        if features >= WIDE and i < len(upcoming):
+            prefetch(upcoming[i], features)
     for _ in range(nodes.links[root, LEVEL]):
-        for node in range(nodes.top[0].count + 1):
-            tally[node] = 0
         for i in range(count):
-            leaves[i] = nodes.children[leaves[i], matches[i] & LANE_BITS]
-            tally[leaves[i] + 1] += 1
-        for node in range(nodes.top[0].count):
-            tally[node + 1] += tally[node]
-        for i in range(count):
-            order[tally[leaves[i]]] = i
-            tally[leaves[i]] += 1
+            leaves[i], order[i] = nodes.children[unsigned(leaves[i]), matches[i] & LANE_BITS], i
+        if features >= WIDE:  # go node by node, so that each block loads once
+            _sort(leaves[:count], tally[: nodes.top[0].count + 1], order)
         for position in range(count):
-            i = order[position]
-            matches[i] = nearest(nodes.keys[leaves[i]], points[i])
+            i = unsigned(order[position])
+            matches[i] = nearest(nodes.keys[unsigned(leaves[i])], points[i])
+
+
+@inner_kernel
+def _sort(values: Ints, tally: Ints, order: Ints) -> None:
+    for value in range(len(tally)):
+        tally[value] = 0
+    for i in range(len(values)):
+        tally[unsigned(values[i] + 1)] += 1
+    for value in range(len(tally) - 1):
+        tally[value + 1] += tally[value]
+    for i in range(len(values)):
+        value = unsigned(values[i])
+        order[unsigned(tally[value])] = i
+        tally[value] += 1
 
 
 @inner_kernel
@@ -154,7 +166,7 @@ def _farthest(keys: Keys, point: Keys) -> int:
     return found
 
 
-@bare_kernel
+@inner_kernel
 def _split(nodes: Nodes, node: int) -> int:
     """Move to a new sibling the keys at one end of the line between two far ones."""
     keys = nodes.spare
@@ -184,11 +196,18 @@ def _split(nodes: Nodes, node: int) -> int:
     return sibling
 
 
-@bare_kernel
+@inner_kernel
 def attach(nodes: Nodes, node: int, key: Keys, child: int) -> bool:
     """Add a child, splitting each node that fills on the way up. True if any did."""
     _append(nodes, node, key, child)
-    split: bool = nodes.links[node, SIZE] == LANES
+    if nodes.links[node, SIZE] < LANES:
+        return False
+    _split_upwards(nodes, node)
+    return True
+
+
+@bare_kernel
+def _split_upwards(nodes: Nodes, node: int) -> None:
     centre = nodes.spare[LANES]
     while nodes.links[node, SIZE] == LANES:
         sibling = _split(nodes, node)
@@ -201,26 +220,29 @@ def attach(nodes: Nodes, node: int, key: Keys, child: int) -> bool:
         _centre(nodes, sibling, centre)
         _append(nodes, parent, centre, sibling)
         node = parent
-    return split
 
 
 @bare_kernel
-def place(nodes: Nodes, key: Keys, child: int, level: int) -> None:
-    node = nodes.top[0].root
-    while nodes.links[node, LEVEL] > level:
-        node = nodes.children[node, nearest(nodes.keys[node], key) & LANE_BITS]
-    attach(nodes, node, key, child)
+def place(nodes: Nodes, keys: Keys, first: int, level: int) -> None:
+    """Hang entries `first` onwards where their keys lead; or at level 1, new empty leaves."""
+    for i in range(len(keys)):
+        node = nodes.top[0].root
+        while nodes.links[node, LEVEL] > level:
+            node = nodes.children[node, nearest(nodes.keys[node], keys[i]) & LANE_BITS]
+        attach(nodes, node, keys[i], _new_node(nodes, level - 1) if level else first + i)
 
 
 @bare_kernel
+def _reset(nodes: Nodes, height: int) -> None:
+    nodes.top[0].count = 0
+    nodes.top[0].root = _new_node(nodes, height)
+
+
 def regroup(nodes: Nodes, seeds: Keys, keys: Keys) -> None:
     """Start again with an empty leaf at each seed, and put entry i where `keys[i]` leads."""
-    nodes.top[0].count = 0
-    nodes.top[0].root = _new_node(nodes, min(len(seeds), 1))
-    for level in 1, 0:
-        placed = seeds if level else keys
-        for i in range(len(placed)):
-            place(nodes, placed[i], _new_node(nodes, level - 1) if level else i, level)
+    _reset(nodes, min(len(seeds), 1))
+    place(nodes, seeds, 0, 1)
+    place(nodes, keys, 0, 0)
 
 
 @bare_kernel
@@ -252,7 +274,5 @@ def neighbours(nodes: Nodes, keys: Keys, n: Keys, found: Ints, matches: Ints) ->
             copy(block[:, lane], keys[entries[lane]])
         for lane in range(len(entries)):
             entry = entries[lane]
-            block[0, lane] = np.inf
-            matches[entry] = cheapest(block, keys[entry], masses, n[entry])
-            block[0, lane] = keys[entry, 0]
+            matches[entry] = cheapest(block, keys[entry], masses, n[entry], lane)
             found[entry] = entries[matches[entry] & LANE_BITS]

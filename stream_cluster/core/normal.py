@@ -46,8 +46,8 @@ def fit(
 
     Else no cluster that is new since `past` counts, so an attack cannot teach that it is normal.
     """
-    keys, shares = space.keys(cf.means(sketch)), sketch[:, cf.N] / sketch[:, cf.N].sum()
-    past_keys, past_shares = space.keys(cf.means(past)), past[:, cf.N] / past[:, cf.N].sum()
+    keys, shares = space.centres(sketch), sketch[:, cf.N] / sketch[:, cf.N].sum()
+    past_keys, past_shares = space.centres(past), past[:, cf.N] / past[:, cf.N].sum()
     clusters, were = cf.table(LANES, keys.shape[1]), np.zeros(LANES)
     for view, k in enumerate(VIEWS):
         start = keys[kmeans.seeds(keys, shares, k, seed * len(VIEWS) + view)[0]]

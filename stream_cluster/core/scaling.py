@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_cluster.core.arrays import Floats, Keys, frozen
-from stream_cluster.core.jit import bare_kernel, inner_kernel
+from stream_cluster.core.cf import MEAN
+from stream_cluster.core.jit import bare_kernel
+from stream_cluster.core.simd import write_key
 
-KEY_LIMIT = 1e15  # sums of squared keys must fit a float32
 SMALLEST_SPREAD = 1e-50
 
 
@@ -17,27 +18,25 @@ class Space(NamedTuple):
     centre: Floats
     stretch: Floats
 
-    def keys(self, X: Floats) -> Keys:
-        keys = np.empty(X.shape, np.float32)
-        write_keys(self, frozen(X), keys)
+    def keys(self, X: Floats, first: int = 0) -> Keys:
+        keys = np.empty((len(X), len(self.centre)), np.float32)
+        write_keys(self, frozen(X), keys, first)
         return keys
+
+    def centres(self, rows: Floats) -> Keys:
+        """The keys of micro-clusters."""
+        return self.keys(rows, MEAN)
 
     def radii(self, variances: Floats) -> Floats:
         radii: Floats = np.sqrt((variances * self.stretch**2).sum(axis=-1))
         return radii
 
 
-@inner_kernel
-def key_of(space: Space, value: float, feature: int) -> float:
-    scaled: float = (value - space.centre[feature]) * space.stretch[feature]
-    return min(max(scaled, -KEY_LIMIT), KEY_LIMIT)
-
-
 @bare_kernel
-def write_keys(space: Space, X: Floats, keys: Keys) -> None:
+def write_keys(space: Space, X: Floats, keys: Keys, first: int = 0) -> None:
+    """The features start at column `first`."""
     for i in range(len(X)):
-        for j in range(X.shape[1]):
-            keys[i, j] = key_of(space, X[i, j], j)
+        write_key(keys[i], X[i], first, space.centre, space.stretch)
 
 
 def estimate(

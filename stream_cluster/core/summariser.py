@@ -187,7 +187,7 @@ class Summariser:
             None if k == "auto" else k,
             self.options.seed,
             effort=QUERY_EFFORT,
-            start=space.keys(cf.means(roster.clusters)),
+            start=space.centres(roster.clusters),
         )
         ids = roster.followed_by(cf.grouped(micro.rows, labels, count), labels, space).ids
         return clusters_of(micro, labels, ids, space)

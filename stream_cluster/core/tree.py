@@ -6,12 +6,13 @@ from stream_cluster.core import cf, nodes
 from stream_cluster.core.arrays import Arrays, Flags, Floats, Ints, Keys, Record, fill, record
 from stream_cluster.core.insertion import GAP_SHIFT, JOURNAL, UNTIMED, Entries, insert
 from stream_cluster.core.jit import bare_kernel
-from stream_cluster.core.scaling import Space, key_of
+from stream_cluster.core.scaling import Space
+from stream_cluster.core.simd import write_key
 from stream_cluster.core.vector import LANE_BITS
 
 # Each pair is (on a steady stream, when all records go to entries born since the last rebuild).
-FREED = 0.04, 0.14  # the share of the budget that a rebuild frees
-TURNOVER = 0.12, 0.42  # budgets of new entries that the threshold admits as the stream grows e-fold
+FREED = 0.04, 0.22  # the share of the budget that a rebuild frees
+TURNOVER = 0.12, 0.32  # budgets of new entries that the threshold admits as the stream grows e-fold
 MATURITY = 256  # records an entry, past which the stream counts as no longer growing
 
 _EXACT = LANE_BITS  # the threshold that absorbs only duplicates
@@ -61,14 +62,13 @@ class Tree:
             count = len(self)
             taken, rows = np.split(rows, [self.budget + 1 - count])
             self.entries.settled[count : count + len(taken)] = taken
-            for entry, key in enumerate(self.space.keys(cf.means(taken)), count):
-                nodes.place(self.nodes, key, entry, 0)
+            nodes.place(self.nodes, self.space.centres(taken), count, 0)
             self.state["count"] += len(taken)
             self.rebuild(records)
 
     def rows(self) -> Floats:
-        rows = self.entries.settled[: len(self)].copy()
-        cf.add_rows(rows, self.entries.fresh[: len(self)], np.arange(len(self)))
+        rows = self.entries.fresh[: len(self)].copy()
+        cf.add_rows(rows, self.entries.settled[: len(self)], np.arange(len(self)))
         return rows
 
     def unfiled(self) -> tuple[Floats, Ints]:
@@ -89,34 +89,31 @@ class Tree:
 
         Entries leave if their recency is under `stale` times the mean weight of a record.
         """
-        count, state = len(self), self.state[0]
-        fresh, settled = self.entries.fresh[:count], self.entries.settled[:count]
-        n = fresh[:, cf.N] + settled[:, cf.N]
-        mass = n.sum()
-        drift = min(n[state["elders"] :].sum() / max(mass - state["mass"], n.min()), 1)
-        units = 0
+        count, state, units = len(self), self.state[0], 0
         if space is not None:
             units, self.space = self._change_of_units(space), space
-
-        keys = np.empty((count, len(self.space.centre)), np.float32)
-        _entry_keys(self.entries, self.space, keys)
+        keys, n = np.empty((count, len(self.space.centre)), np.float32), np.empty(count)
+        _locate(self.entries, self.space, keys, n, np.empty(keys.shape[1]))
+        mass = float(n.sum())
+        drift = min(n[state["elders"] :].sum() / max(mass - state["mass"], 1e-300), 1)
         seeds = np.zeros((count // nodes.FEWEST, keys.shape[1]), np.float32)
         seeds = seeds[: nodes.leaf_centres(self.nodes, keys, seeds)]
+
         gone = np.zeros(count, bool)
         if stale:
+            fresh, settled = self.entries.fresh[:count], self.entries.settled[:count]
             gone = (settled[:, cf.RECENCY] < stale * mass / records) & (fresh[:, cf.N] == 0)
             gone[-1] &= not gone.all()
+        state["mass"] = mass - n[gone].sum()
         if count > self.budget:
             kept = max(int(self.budget * (1 - _between(FREED, drift))), 1)
             self._merge(keys, n * (records / mass), gone, count - int(gone.sum()) - kept)
-        _close_holes(self.entries, gone)
-        keys = keys[: len(self)]
-        _entry_keys(self.entries, self.space, keys)
-        nodes.regroup(self.nodes, seeds, keys)
+        _close_holes(self.entries, keys, gone)
+        state["elders"] = len(self)
+        nodes.regroup(self.nodes, seeds, keys[: len(self)])
 
         rate = _between(TURNOVER, drift) * self.budget / min(records, MATURITY * self.budget)
         self._set_threshold(rate, units, full=count > self.budget)
-        state["elders"], state["mass"] = len(self), (fresh[:, cf.N] + settled[:, cf.N]).sum()
 
     def arrays(self) -> Arrays:
         """Views of all that is in use. The records come first, since they say how much that is."""
@@ -162,17 +159,18 @@ class Tree:
         if excess <= 0:
             return
         fellows, costs = np.empty((2, len(keys)), np.int64)
-        masses = np.clip(n, 1e-15, 1e15).astype(np.float32)
+        masses = n.astype(np.float32) + np.float32(1e-15)
         nodes.neighbours(self.nodes, keys, masses, fellows, costs)
         order = np.sort(costs << 32 | np.arange(len(keys))) & 0xFFFFFFFF
-        _merge_pairs(self.entries, order, fellows, gone, excess)
+        _merge_pairs(self.entries, keys, n, order, fellows, gone, excess)
         # A record that would add far more error than a merge does deserves an entry of its own.
         self.state["ceiling"] = min(costs[order[excess - 1]] + 2 * _DOUBLING, _INFINITY - 1)
 
     def _set_threshold(self, rate: float, units: int, *, full: bool) -> None:
         """Let the farthest `rate` of records start entries, or more if stale ones left room."""
         state, gaps = self.state[0], self.entries.gaps
-        wanted = max(rate * gaps.sum(), self.budget * (1 - FREED[1]) - len(self))
+        # One new entry takes in several of the far records, so it takes several to fill a place.
+        wanted = max(rate * gaps.sum(), 4 * (self.budget * (1 - FREED[1]) - len(self)))
         if gaps.any() and (full or wanted > self.budget / 64):
             state["threshold"] = min((_edge(gaps, wanted) << GAP_SHIFT) - 1, state["ceiling"])
         gaps[:] = 0
@@ -200,37 +198,46 @@ def _edge(gaps: Ints, beyond: float) -> int:
 
 
 @bare_kernel
-def _entry_keys(entries: Entries, space: Space, keys: Keys) -> None:
+def _locate(entries: Entries, space: Space, keys: Keys, n: Floats, spare: Floats) -> None:
+    """Each entry's key and mass."""
     for entry in range(len(keys)):
         fresh, settled = entries.fresh[entry], entries.settled[entry]
-        share = settled[cf.N] / (fresh[cf.N] + settled[cf.N])
-        old = settled if share else fresh
-        for j in range(keys.shape[1]):
-            mean = fresh[cf.MEAN + j] + (old[cf.MEAN + j] - fresh[cf.MEAN + j]) * share
-            keys[entry, j] = key_of(space, mean, j)
+        n[entry], mean = fresh[cf.N] + settled[cf.N], fresh[cf.MEAN :]
+        if settled[cf.N]:
+            share, old = settled[cf.N] / n[entry], settled[cf.MEAN :]
+            for j in range(len(spare)):
+                spare[j] = mean[j] + (old[j] - mean[j]) * share
+            mean = spare
+        write_key(keys[entry], mean, 0, space.centre, space.stretch)
 
 
 @bare_kernel
-def _merge_pairs(entries: Entries, order: Ints, fellows: Ints, gone: Flags, excess: int) -> None:
+def _merge_pairs(
+    entries: Entries, keys: Keys, n: Floats, order: Ints, fellows: Ints, gone: Flags, excess: int
+) -> None:
     for entry in order:
         fellow = fellows[entry]
         if excess == 0:
             return
         if fellow != entry and not gone[entry] and not gone[fellow]:
-            cf.add_row(entries.fresh[fellow], entries.fresh[entry])
-            cf.add_row(entries.settled[fellow], entries.settled[entry])
+            for rows in entries.fresh, entries.settled:
+                cf.add_row(rows[fellow], rows[entry])
+            n[fellow] += n[entry]
+            for j in range(keys.shape[1]):
+                keys[fellow, j] += (keys[entry, j] - keys[fellow, j]) * (n[entry] / n[fellow])
             gone[entry] = True
             excess -= 1
 
 
 @bare_kernel
-def _close_holes(entries: Entries, gone: Flags) -> None:
+def _close_holes(entries: Entries, keys: Keys, gone: Flags) -> None:
     state = entries.state[0]
     for entry in range(len(gone) - 1, -1, -1):
         if gone[entry]:
             state.count -= 1
-            cf.move(entries.fresh[entry], entries.fresh[state.count])
-            cf.move(entries.settled[entry], entries.settled[state.count])
+            cf.copy(keys[entry], keys[state.count])
+            for rows in entries.fresh, entries.settled:
+                cf.move(rows[entry], rows[state.count])
     state.touched = 0
     for entry in range(state.count):
         entries.touched[state.touched] = entry

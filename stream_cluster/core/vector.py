@@ -1,12 +1,11 @@
 """The one distance computation: a point against a block of 64 keys, as explicit vector code.
 
 A block is laid out [feature, lane], so that one feature of all its keys is one `<64 x float>`.
-LLVM lowers that to whatever the processor has. Plain loops are 2 to 8 times slower.
+Plain loops are 2 to 8 times slower.
 """
 
-from collections.abc import Callable
 from functools import reduce
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
@@ -16,15 +15,13 @@ from numba.extending import intrinsic
 
 from stream_cluster.core.arrays import Keys
 from stream_cluster.core.jit import kernel
+from stream_cluster.core.simd import FLOAT, INDEX, INT, Code, Lowering
 
 LANES = 64
 LANE_BITS = LANES - 1
 
-Lowering: TypeAlias = tuple[Any, Callable[..., Any]]
-
 _LARGEST = 0x7F7FFFFF  # the bits of the largest float32
-_FLOAT, _INT = ir.FloatType(), ir.IntType(32)
-_FLOATS, _INTS = ir.VectorType(_FLOAT, LANES), ir.VectorType(_INT, LANES)
+_FLOATS, _INTS = ir.VectorType(FLOAT, LANES), ir.VectorType(INT, LANES)
 
 
 @kernel
@@ -47,40 +44,18 @@ def packed(keys: Keys, padding: float) -> Keys:
     return result
 
 
-class _Code:
-    """Emits vector instructions over an intrinsic's arguments, which are contiguous arrays."""
-
-    def __init__(self, context: Any, builder: Any, signature: Any, values: Any) -> None:
-        self.builder = builder
-        self.arguments = [
-            context.make_array(kind)(context, builder, value)
-            if isinstance(kind, types.Array)
-            else value
-            for kind, value in zip(signature.args, values, strict=True)
-        ]
-
+class _Search(Code):
     def lanes(self, array: Any, index: Any = None, kind: Any = _FLOATS) -> Any:
-        offset = self.builder.mul(cgutils.intp_t(LANES), index or cgutils.intp_t(0))
-        return self.builder.bitcast(self.builder.gep(array.data, [offset]), kind.as_pointer())
+        return self.address(array, self.builder.mul(INDEX(LANES), index or INDEX(0)), kind)
 
     def load(self, array: Any, index: Any = None, kind: Any = _FLOATS) -> Any:
         return self.builder.load(self.lanes(array, index, kind), align=4)
-
-    def splat(self, value: Any) -> Any:
-        vector = ir.VectorType(value.type, LANES)(ir.Undefined)
-        first = self.builder.insert_element(vector, value, _INT(0))
-        return self.builder.shuffle_vector(first, vector, _INTS(None))
-
-    def call(self, name: str, result: Any, *values: Any, **options: Any) -> Any:
-        kind = ir.FunctionType(result, [value.type for value in values])
-        function = cgutils.get_or_insert_function(self.builder.module, kind, name)
-        return self.builder.call(function, values, **options)
 
     def distances(self, block: Any, point: Any, stretch: Any = None) -> Any:
         builder = self.builder
         total = cgutils.alloca_once_value(builder, _FLOATS(None))
         with cgutils.for_range(builder, point.nitems) as loop:
-            value = self.splat(builder.load(builder.gep(point.data, [loop.index])))
+            value = self.splat(builder.load(builder.gep(point.data, [loop.index])), LANES)
             gap = builder.fsub(value, self.load(block, loop.index))
             if stretch is not None:
                 gap = builder.fmul(gap, self.load(stretch, loop.index))
@@ -95,7 +70,7 @@ class _Code:
         return self.builder.or_(bits, _INTS(list(range(LANES))))
 
     def least(self, distances: Any) -> Any:
-        return self.call("llvm.vector.reduce.smin.v64i32", _INT, self.tagged(distances))
+        return self.call("llvm.vector.reduce.smin.v64i32", INT, self.tagged(distances))
 
 
 @intrinsic
@@ -103,7 +78,7 @@ def nearest(_: Any, block: Any, point: Any) -> Lowering:
     """The nearest key, as a match: its squared distance's bits, with its lane in the lowest."""
 
     def emit(*arguments: Any) -> Any:
-        code = _Code(*arguments)
+        code = _Search(*arguments)
         block, point = code.arguments
         return code.least(code.distances(block, point))
 
@@ -119,23 +94,23 @@ def mean_nearest(_: Any, block: Any, point: Any, stretch: Any, bars: Any) -> Low
     """
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        code = _Code(context, builder, signature, values)
+        code = _Search(context, builder, signature, values)
         block, point, stretch, bars = code.arguments
         matches = code.tagged(code.distances(block, point, stretch))
-        halves = [builder.or_(matches, code.load(bars, cgutils.intp_t(i), _INTS)) for i in (0, 1)]
+        halves = [builder.or_(matches, code.load(bars, INDEX(i), _INTS)) for i in (0, 1)]
         for width in 64, 32, 16, 8:  # each round keeps the lesser of two neighbours
-            kind = ir.VectorType(_INT, width)
+            kind = ir.VectorType(INT, width)
             even, odd = (
                 builder.shuffle_vector(*halves, kind(list(range(first, 2 * width, 2))))
                 for first in (0, 1)
             )
             halves = [code.call(f"llvm.smin.v{width}i32", kind, even, odd)] * 2
         finite = code.call("llvm.smin.v8i32", kind, halves[0], kind(_LARGEST))
-        squares = builder.bitcast(builder.and_(finite, kind(~LANE_BITS)), ir.VectorType(_FLOAT, 8))
+        squares = builder.bitcast(builder.and_(finite, kind(~LANE_BITS)), ir.VectorType(FLOAT, 8))
         roots = code.call("llvm.sqrt.v8f32", squares.type, squares)
-        each = [builder.extract_element(roots, _INT(i)) for i in range(8)]
-        means = [builder.fmul(reduce(builder.fadd, each[i : i + 4]), _FLOAT(0.25)) for i in (0, 4)]
-        match = builder.extract_element(finite, _INT(3))
+        each = [builder.extract_element(roots, INT(i)) for i in range(8)]
+        means = [builder.fmul(reduce(builder.fadd, each[i : i + 4]), FLOAT(0.25)) for i in (0, 4)]
+        match = builder.extract_element(finite, INT(3))
         return context.make_tuple(builder, signature.return_type, [*means, match])
 
     return types.Tuple([types.float32, types.float32, types.int32])(
@@ -144,18 +119,19 @@ def mean_nearest(_: Any, block: Any, point: Any, stretch: Any, bars: Any) -> Low
 
 
 @intrinsic
-def cheapest(_: Any, block: Any, point: Any, masses: Any, mass: Any) -> Lowering:
-    """As `nearest`, by Ward's measure: the squared error that merging the two would add."""
+def cheapest(_: Any, block: Any, point: Any, masses: Any, mass: Any, own: Any) -> Lowering:
+    """As `nearest` but for lane `own`, by Ward's measure: the error that a merge would add."""
 
     def emit(*arguments: Any) -> Any:
-        code = _Code(*arguments)
-        builder = code.builder
-        block, point, masses, mass = code.arguments
-        theirs, own = code.load(masses), code.splat(mass)
-        harmonic = builder.fmul(own, builder.fdiv(theirs, builder.fadd(own, theirs)))
-        return code.least(builder.fmul(code.distances(block, point), harmonic))
+        code = _Search(*arguments)
+        (block, point, masses, mass, own), builder = code.arguments, code.builder
+        theirs, ours = code.load(masses), code.splat(mass, LANES)
+        harmonic = builder.fmul(ours, builder.fdiv(theirs, builder.fadd(ours, theirs)))
+        costs = builder.fmul(code.distances(block, point), harmonic)
+        itself = builder.icmp_signed("==", _INTS(list(range(LANES))), code.splat(own, LANES))
+        return code.least(builder.select(itself, _FLOATS(np.inf), costs))
 
-    return types.int32(block, point, masses, types.float32), emit
+    return types.int32(block, point, masses, types.float32, types.int32), emit
 
 
 @intrinsic
@@ -165,38 +141,20 @@ def claim(
     """Give `owner` the keys nearer to `point` than `best`, and return the sum of mass * best."""
 
     def emit(*arguments: Any) -> Any:
-        code = _Code(*arguments)
+        code = _Search(*arguments)
         builder = code.builder
         block, point, best, owners, owner, mass = code.arguments
         new, old = code.distances(block, point), code.load(best)
         nearer = builder.fcmp_ordered("<", new, old)
         least = builder.select(nearer, new, old)
-        claimed = builder.select(nearer, code.splat(owner), code.load(owners, kind=_INTS))
+        claimed = builder.select(nearer, code.splat(owner, LANES), code.load(owners, kind=_INTS))
         builder.store(least, code.lanes(best), align=4)
         builder.store(claimed, code.lanes(owners, kind=_INTS), align=4)
         costs = builder.fmul(least, code.load(mass))
         name = "llvm.vector.reduce.fadd.v64f32"
-        return code.call(name, _FLOAT, _FLOAT(0), costs, fastmath=["reassoc"])
+        return code.call(name, FLOAT, FLOAT(0), costs, fastmath=["reassoc"])
 
     return types.float32(block, point, best, owners, types.int32, mass), emit
-
-
-@intrinsic
-def prefetch(_: Any, row: Any) -> Lowering:
-    """Start to fetch a contiguous row from memory, and do not wait for it."""
-
-    def emit(*arguments: Any) -> None:
-        code = _Code(*arguments)
-        (row,), builder, index = code.arguments, code.builder, cgutils.intp_t
-        start, size = (
-            builder.bitcast(row.data, cgutils.voidptr_t),
-            builder.mul(row.nitems, row.itemsize),
-        )
-        with cgutils.for_range_slice(builder, index(0), size, index(64)) as (offset, _):
-            line = builder.gep(start, [offset])
-            code.call("llvm.prefetch.p0", ir.VoidType(), line, _INT(0), _INT(3), _INT(1))
-
-    return types.void(row), emit
 
 
 @intrinsic
@@ -204,6 +162,6 @@ def distance_of(_: Any, match: Any) -> Lowering:
     """The squared distance in a match."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.bitcast(builder.and_(values[0], _INT(~LANE_BITS)), _FLOAT)
+        return builder.bitcast(builder.and_(values[0], INT(~LANE_BITS)), FLOAT)
 
     return types.float32(types.int32), emit

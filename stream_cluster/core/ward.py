@@ -10,13 +10,11 @@ from stream_cluster.core.vector import LANE_BITS, LANES, cheapest, distance_of, 
 
 @inner_kernel
 def _fellow(blocks: Keys, masses: Keys, keys: Keys, i: int) -> tuple[int, float]:
-    blocks[i // LANES, 0, i & LANE_BITS] = np.inf
     found, least = i, np.inf
     for b in range(len(blocks)):
-        match = cheapest(blocks[b], keys[i], masses[b * LANES :], masses[i])
+        match = cheapest(blocks[b], keys[i], masses[b * LANES :], masses[i], i - b * LANES)
         if distance_of(match) < least:
             found, least = b * LANES + (match & LANE_BITS), distance_of(match)
-    blocks[i // LANES, 0, i & LANE_BITS] = keys[i, 0]
     return found, least
 
 
