@@ -71,7 +71,10 @@ class Frames:
                 self.intervals.pop(old, None)
             interval = int(firsts[order[head]]), int(levels[order[head]])
             rows = np.concatenate([rows for _, rows in parts])
-            self.intervals[interval] = condensed(rows, space, self.most, interval[0])
+            # The narrowest intervals soon merge, so condensing a small one would be wasted work.
+            if interval[1] >= 2 or len(rows) > 4 * self.most:
+                rows = condensed(rows, space, self.most, interval[0])
+            self.intervals[interval] = rows
 
     def _widest(self, ticks: Ints, clock: Record) -> Ints:
         """The level that the age of each tick allows."""

@@ -83,7 +83,8 @@ def _seed(keys: Keys, mass: Keys, picks: Ints, owners: Ints, seed: int) -> int:
 
 def seeds(keys: Keys, mass: Floats, k: int, seed: int) -> tuple[Ints, Ints]:
     """Up to k distinct keys by k-means++, starting from the heaviest, and each key's nearest."""
-    picks, owners = np.full(k, mass.argmax()), np.empty(len(keys), np.int64)
+    picks, owners = np.empty(k, np.int64), np.empty(len(keys), np.int64)
+    picks[0] = mass.argmax()
     shares = np.zeros((-(-len(keys) // LANES), LANES), np.float32)
     shares.ravel()[: len(keys)] = mass / mass[picks[0]] / LANES + 1e-20
     return picks[: _seed(keys, shares, picks, owners, seed)], owners

@@ -29,6 +29,7 @@ class Model:
     tally: Floats  # distances since the last refresh
     normal: Normal | None = None
     limit: float = np.inf
+    flagged: float = 0.0  # the share of records, between the last two refreshes
     records: int = 0  # at the last refresh
     age: float = 0.0  # of the stream when `next_past` was taken, in lasting periods
     refreshes: int = 0
@@ -67,7 +68,9 @@ class Model:
     ) -> "Model":
         sketch = kmeans.condensed(recent, space, normal.SKETCH, options.seed)
         fitted, moved = normal.fit(sketch, self.past, before, space, least, weights, options.seed)
-        model = replace(self, normal=fitted, tally=np.zeros(threshold.BINS))
+        model = replace(
+            self, normal=fitted, tally=np.zeros(threshold.BINS), flagged=self._flagged_lately()
+        )
         if moved:
             model = replace(model, past=sketch, next_past=sketch)
         if self.histogram.any():
@@ -91,9 +94,13 @@ class Model:
         else:
             scoring.score(self._scorer, self.normal, self.limit, X, part, sheet, tally)
 
+    def _flagged_lately(self) -> float:
+        return float(threshold.flagged(self.tally, self.limit).sum() / max(self.tally.sum(), 1))
+
     def is_surprised(self, alert_rate: float) -> bool:
-        flagged = threshold.flagged(self.tally, self.limit).sum()
-        return bool(flagged > 3 * alert_rate * self.tally.sum() + threshold.EVIDENCE)
+        """Whether alerts have risen since the last refresh, or are too many to be an attack."""
+        expected = max(3 * alert_rate, min(2 * self.flagged, 0.1))
+        return self._flagged_lately() > expected + threshold.EVIDENCE / max(self.tally.sum(), 1)
 
     def joined(self, other: "Model", space: Space) -> "Model":
         def both(ours: Floats, theirs: Floats) -> Floats:
@@ -139,4 +146,4 @@ class Model:
 
 
 _ARRAYS = "past", "next_past", "histogram", "tally"
-_SCALARS = {"limit": float, "records": int, "age": float, "refreshes": int}
+_SCALARS = {"limit": float, "flagged": float, "records": int, "age": float, "refreshes": int}
