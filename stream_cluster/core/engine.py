@@ -10,7 +10,7 @@ import numpy as np
 
 from stream_cluster.core import cf, clock, sample, scaling
 from stream_cluster.core.arrays import Arrays, Floats, fill
-from stream_cluster.core.frames import Frames, Piece, by_tick
+from stream_cluster.core.frames import Frames, Piece, pieces_of
 from stream_cluster.core.insertion import JOURNAL
 from stream_cluster.core.model import LASTING, Model
 from stream_cluster.core.options import Options
@@ -91,7 +91,8 @@ class Engine:
             if state["count"] > tree.budget:
                 tree.rebuild(self.records + done, self._stale())
             if (closed := state["journalled"]) >= JOURNAL:
-                pieces = by_tick(tree.entries.journal[:closed], tree.entries.ticks[:closed])
+                rows, ticks = tree.entries.journal[:closed], tree.entries.ticks[:closed]
+                pieces = pieces_of(rows, ticks, self.frames.widest(ticks, self.clock))
                 self.frames.file(pieces, self.clock, tree.space)
                 state["journalled"] = 0
         self.records += done
@@ -162,7 +163,8 @@ class Engine:
         return rows[:, cf.RECENCY] * clock.fading(self.clock, self.clock[0]["now"])
 
     def unfiled(self) -> list[Piece]:
-        return by_tick(*self.tree.unfiled())
+        rows, ticks = self.tree.unfiled()
+        return pieces_of(rows, ticks, np.zeros_like(ticks))
 
     def _padded(self, records: Floats) -> Floats:
         """Until there are enough of its own, a shard borrows records from the others."""

@@ -8,13 +8,14 @@ merge and a late record finds its place.
 
 import math
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import TypeAlias
 
 import numpy as np
 
 from stream_cluster.core import cf
 from stream_cluster.core.arrays import Floats, Ints, Record
-from stream_cluster.core.clock import ERA
+from stream_cluster.core.clock import TRUSTED_LEAD
 from stream_cluster.core.insertion import UNTIMED
 from stream_cluster.core.kmeans import condensed
 from stream_cluster.core.scaling import Space
@@ -25,15 +26,16 @@ Interval: TypeAlias = tuple[int, int]  # first tick, level
 Piece: TypeAlias = tuple[Interval, Floats]
 
 
-def by_tick(rows: Floats, ticks: Ints) -> list[Piece]:
-    if (ticks[1:] < ticks[:-1]).any():
-        order = np.argsort(ticks, kind="stable")
-        rows, ticks = rows[order], ticks[order]
-    starts = np.flatnonzero(np.diff(ticks, prepend=UNTIMED - 1)).tolist()
-    return [
-        ((tick, 0), rows[a:b])
-        for tick, a, b in zip(ticks[starts].tolist(), starts, [*starts[1:], None], strict=False)
-    ]
+def pieces_of(rows: Floats, ticks: Ints, levels: Ints) -> list[Piece]:
+    """The rows by interval, where each goes in the one of its level that holds its tick."""
+    firsts = ticks >> levels << levels
+    if (firsts[1:] < firsts[:-1]).any():
+        order = np.argsort(firsts, kind="stable")
+        rows, firsts, levels = rows[order], firsts[order], levels[order]
+    cuts = np.flatnonzero(np.diff(firsts, prepend=UNTIMED - 1) | np.diff(levels, prepend=0))
+    intervals = zip(firsts[cuts].tolist(), levels[cuts].tolist(), strict=True)
+    bounds = pairwise([*cuts.tolist(), len(rows)])
+    return [(interval, rows[a:b]) for interval, (a, b) in zip(intervals, bounds, strict=True)]
 
 
 class Frames:
@@ -56,7 +58,7 @@ class Frames:
         if not pieces:
             return
         starts, own_levels = np.array([interval for interval, _ in pieces]).T
-        levels = np.maximum(own_levels, self._widest(starts, clock[0]))
+        levels = np.maximum(own_levels, self.widest(starts, clock))
         firsts = starts >> levels << levels
         # Intervals nest or are apart, so each lies in the widest one that came before it, or none.
         order = np.lexsort((-levels, firsts))
@@ -76,14 +78,14 @@ class Frames:
                 rows = condensed(rows, space, self.most, interval[0])
             self.intervals[interval] = rows
 
-    def _widest(self, ticks: Ints, clock: Record) -> Ints:
+    def widest(self, ticks: Ints, clock: Record) -> Ints:
         """The level that the age of each tick allows."""
-        now = math.floor(clock["now"]) // self.seconds
+        now = math.floor(clock[0]["now"]) // self.seconds
         levels = np.log2(np.maximum(np.abs(now - ticks) // PRECISION, 1)).astype(np.int64)
         end = (ticks >> levels) + 1 << levels
         levels -= (ticks < now) & (now - end < PRECISION << levels) & (levels > 0)
-        # The future stays in single ticks for when it comes, unless it is a broken clock's.
-        broken = (ticks - now > ERA / self.seconds) & (clock["witnesses"] < 2)
+        # The future stays in single ticks for when it comes, unless it is far and contradicted.
+        broken = (ticks - now > TRUSTED_LEAD / self.seconds) & (clock[0]["witnesses"] == 0)
         return np.where((ticks != UNTIMED) & ((ticks < now) | broken), levels, 0)
 
     def cover(

@@ -56,6 +56,7 @@ def fit(
             start = space.keys(before.means[view * WIDTH :][:k])
             kept = kmeans.lloyd(keys, shares, start, 10 * kmeans.TOLERANCE)
             found = kept if kept.costs.sum() <= LOYALTY * found.costs.sum() else found
+        found = kmeans.swapped(keys, shares, found, 2, seed + view)
         cf.add_rows(clusters, sketch, found.labels + view * WIDTH)
         lanes = kmeans.assign(past_keys, found.centres)[0] + view * WIDTH
         were += np.bincount(lanes, past_shares, LANES)
