@@ -89,7 +89,8 @@ class FileSource:
         names = pa.array([reading.name for reading in self.readings], pa.string())
         stored = np.array([reading.stretch.done for reading in self.readings], np.int64)
         seen = np.zeros_like(stored)
-        for spool in (self._rejects, self._records):
+        # Rejects come last, so that the store ages them from the newest record of the run.
+        for spool in (self._records, self._rejects):
             for table in spool.batches(self._batch):
                 which = table[ORIGIN].to_numpy() >> POSITION_BITS
                 counts = np.bincount(which, minlength=len(seen))

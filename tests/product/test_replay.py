@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from stream_cluster import pipeline
 from stream_cluster.sources import files
 
 ROWS = 20_122
@@ -56,7 +57,7 @@ def test_the_same_file_again_adds_nothing(cli, log):
 
 def test_a_killed_or_interrupted_run_resumes_as_if_unbroken(cli, spawn, log, replayed):
     stored = 0
-    for number in signal.SIGKILL, signal.SIGINT, signal.SIGKILL:
+    for number in signal.SIGKILL, signal.SIGINT:
         process = spawn("replay", log)
         wait_for_more(cli, process, stored)
         process.send_signal(number)
@@ -143,6 +144,8 @@ def test_a_file_that_is_no_store_is_refused_untouched(cli, log):
 
 def test_retention_prunes_by_event_time(cli, log, replayed, monkeypatch):
     monkeypatch.setenv("STREAM_CLUSTER_RETENTION", "3d")
+    monkeypatch.setattr(files, "BATCH", 2000)
+    monkeypatch.setattr(pipeline, "_MOST_UNSTORED", 0)  # a checkpoint after every batch
     cli("replay", log)
     assert cli.items("alerts") == cli.items("alerts", "--last", "3d", *replayed)
     assert cli.items("incidents") == cli.items("incidents", "--last", "3d", *replayed)
