@@ -1,4 +1,6 @@
 import json
+import shlex
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -7,6 +9,7 @@ from hypothesis import HealthCheck, given, settings
 from prometheus_client.parser import text_string_to_metric_families
 from web.servers import DAY, HACKED, START, eventually, ordinary, run, serving, write_log
 
+from stream_cluster.cli import main
 from stream_cluster.web.metrics import StatusMetrics
 
 DATES = {"from": "2026-03-15", "to": "2026-03-17T18:00+01:00"}
@@ -185,11 +188,21 @@ def test_answers_follow_a_store_that_is_made_filled_and_damaged(tmp_path):
             fill()
             list(watchers)
 
-        (tmp_path / "other").write_text("not a database")
-        (tmp_path / "other").replace(store)
+        for file in tmp_path.glob("later.db*"):
+            file.unlink(missing_ok=True)
+        store.write_text("not a database")
         eventually(lambda: server.get("/healthz").status_code == 503)
         assert "later.db" not in server.get("/healthz").text
         assert "later.db" in server.get("/api/clusters").json()["detail"]
+
+
+def test_the_demo_ends_with_the_command_that_opens_it(tmp_path, capsys):
+    store = str(tmp_path / "my demo.db")
+    with pytest.raises(SystemExit, match="0"):
+        main(["demo", "--calls=2000", "--store", store])
+    command = shlex.split(capsys.readouterr().out.splitlines()[-1].partition(":")[2])
+    assert shutil.which(command[0])
+    assert command[-3:] == ["serve", "--store", store]
 
 
 def test_metrics_agree_with_the_status(server):

@@ -24,6 +24,7 @@ def browser():
 def visit(browser):
     """Open a page, which must then log no error but those allowed, and ask no other server."""
     context, faults = browser.new_context(viewport={"width": 1280, "height": 900}), []
+    context.clock.install()  # it runs as usual, but can be put forward
 
     def open_page(server, query="", allowed=None):
         def logged(message):
@@ -148,7 +149,6 @@ def test_the_page_follows_a_store_from_empty_to_stale(tmp_path, visit):
         expect(total(page)).to_have_text("100")
         expect(page.get_by_text("No records yet")).to_be_hidden()
 
-        page.clock.install()
         run("replay", write_log(tmp_path / "b.csv", ordinary(50, START + DAY)), "--store", store)
         page.clock.fast_forward(30_000)  # past its rest between reloads
         expect(total(page)).to_have_text("150")
