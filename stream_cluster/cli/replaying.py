@@ -57,7 +57,11 @@ def _run(
         if spark is not None and source.total:
             from stream_cluster.integrations.spark.backfill import backfill
 
-            backfill(spark, source, settings, writer, name, advance)
+            try:
+                backfill(spark, source, settings, writer, name, advance)
+            except KeyboardInterrupt:
+                courier.abandon()
+                return False
             return True
         from stream_cluster.pipeline import Pipeline, Shard  # cron with nothing new needs no Numba
 

@@ -1,6 +1,8 @@
 """Starting Spark for a command."""
 
+import logging
 import os
+import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,6 +19,7 @@ _OPTIONS = {
     "spark.driver.maxResultSize": "0",  # the tasks' summaries, histories and alerts
     "spark.log.level": "OFF",
     "spark.ui.enabled": "false",  # it asks for no password
+    "spark.ui.showConsoleProgress": "false",
 }
 
 
@@ -30,7 +33,10 @@ def connected(master: str) -> Iterator[SparkContext]:
         if master.startswith("local"):
             os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
             os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+        logging.getLogger().addHandler(logging.NullHandler())  # Py4J logs tracebacks when stopped
         with SparkContext(master, conf=SparkConf().setAll(list(_OPTIONS.items()))) as context:
+            for stop in signal.SIGINT, signal.SIGTERM:  # unwind, so that no calls stay on the disk
+                signal.signal(stop, signal.default_int_handler)
             yield context
     except PySparkRuntimeError as error:
         raise Failure(
