@@ -35,7 +35,7 @@ from stream_cluster.store.writer import Writer
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from services import kafka as brokers
 
-CALLS = 2_000_000
+CALLS = 1_500_000
 RIVER_CALLS = 5000
 
 
@@ -76,9 +76,9 @@ def filled(address, tables):
     return topic
 
 
-def service(address, topic, client, folder):
+def service(address, topic, client, folder, **more):
     store = str(folder / f"{uuid.uuid4().hex}.db")
-    where = {"bootstrap_servers": address, "topic": topic, "client": client}
+    where = {"bootstrap_servers": address, "topic": topic, "client": client, **more}
     settings = load(flags={"store": store, "kafka": where})
     Worker(settings, threading.Event(), until_end=True, accept_loss=False).run()
     with closing(Queries(store)) as queries:
@@ -156,9 +156,11 @@ def main():
             lambda: river(address, topic),
             rounds=1,
         )
-        quick, on_quick = fastest(
+        quick, on_quick, undelivered = fastest(
             lambda: bare_fast(address, topic),
             lambda: runs.append(service(address, topic, "confluent-kafka", folder)),
+            lambda: service(address, topic, "confluent-kafka", folder, alerts_topic=""),
+            rounds=2,
         )
         assert all(status["read"] == CALLS for status in runs)
         share = checkpoint_share(lambda: service(address, wide, "confluent-kafka", folder))
@@ -177,6 +179,7 @@ def main():
             for name, bare, ours in (("kafka-python", pure, on_pure), (fast.NAME, quick, on_quick))
         ),
     )
+    print(f"With no alerts topic, {fast.NAME} reaches {quick / undelivered:.0%} of its bare loop")
     print(f"kafka-python feeding River's CluStream: {CALLS / peer:,.0f} calls/s")
     print(f"With a million callers, checkpoints take {share:.1%} of the time ({fast.NAME})")
 

@@ -135,7 +135,9 @@ class Worker:
         topic, settings = existing(admin, self._topic), self._settings
         self._release(writer)
         if dealt:
-            ours = sorted(number for number in dealt if number < topic.partitions)
+            ours = sorted(dealt)
+            if ours[-1] >= topic.partitions:
+                raise KafkaFailure(settings.kafka, "the group and the broker differ on partitions")
             self._reading = {self._shard_of(writer, number): [number] for number in ours}
         else:
             ours = list(range(topic.partitions))

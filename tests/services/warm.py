@@ -20,5 +20,6 @@ parts = {owner: {} for owner in OWNERS}
 for _ in "new", "restored":
     shard = Shard(settings, Claim("", "", 1, 0, 0, {}, parts))
     shard.learn(batch, shard.encode(batch))
+    shard.model.share_normal([shard.model.recent_traffic()])
     changed = shard.checkpoint(shard.close_history()).parts
     parts = {owner: {n: data for n, data in changed[owner].items() if data} for owner in OWNERS}

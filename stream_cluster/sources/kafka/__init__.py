@@ -1,1 +1,1 @@
-"""Kafka as a source of batches, and as a sink. Only `pure` and `fast` know a client library."""
+"""Kafka as a source of batches, and as a sink. `client` is all that the rest knows of a client."""

@@ -19,10 +19,9 @@ from kafka import (
     errors,
 )
 from kafka.admin import OffsetSpec
-from kafka.record.default_records import DefaultRecordBatch
 
 from stream_cluster.errors import Failure
-from stream_cluster.sources.kafka import client
+from stream_cluster.sources.kafka import client, lean
 from stream_cluster.sources.kafka.client import KafkaFailure, Messages, OutOfStep, Topic
 from stream_cluster.sources.kafka.settings import KafkaSettings
 
@@ -44,27 +43,6 @@ class _Causes(logging.Handler):
 _log = logging.getLogger("kafka")
 _log.setLevel(logging.WARNING)
 _log.handlers, _log.propagate = [_Causes()], False
-
-
-class _AnyText(bytearray):
-    def __getitem__(self, index: Any) -> Any:
-        item = super().__getitem__(index)
-        return _AnyText(item) if isinstance(index, slice) else item
-
-    def decode(self, encoding: str = "utf-8", errors: str = "replace") -> str:
-        return super().decode(encoding, errors)
-
-
-def _next_record(batch: Any, strictly: Any = DefaultRecordBatch.__next__) -> Any:
-    """A broker accepts a header name that is not UTF-8, and 3.0 can never read past one."""
-    try:
-        return strictly(batch)
-    except errors.CorruptRecordError:
-        batch._buffer = _AnyText(batch._buffer)
-        return strictly(batch)
-
-
-DefaultRecordBatch.__next__ = _next_record  # type: ignore[method-assign, assignment]
 
 
 def _config(settings: KafkaSettings) -> dict[str, Any]:
@@ -104,6 +82,8 @@ def _explained(settings: KafkaSettings) -> Iterator[None]:
         raise OutOfStep from error
     except (errors.KafkaError, OSError) as error:
         cause = _Causes.last if "Unable to bootstrap" in str(error) else None
+        if settings.username and "disconnected" in str(cause):  # it can miss the broker's reason
+            cause = "the broker hung up, as it does on a wrong username or password"
         raise KafkaFailure(settings, cause or error) from error
 
 
@@ -160,7 +140,7 @@ class Fetcher:
         keys: list[bytes | None] = []
         values: list[bytes | None] = []
         deadline = time.monotonic() + seconds
-        with _explained(self._settings):
+        with _explained(self._settings), lean.reading():
             while len(values) < most and (left := deadline - time.monotonic()) > 0:
                 polled = self._consumer.poll(left * 1000, min(most - len(values), client.POLL))
                 for where, records in polled.items():
