@@ -142,9 +142,9 @@ def dashboard(address: str) -> Iterator[list[str]]:
         page, requests = browser.new_page(), []
         page.clock.install()
         page.goto(f"http://{address}/")
+        page.locator("#state:not(:text('Loading'))").wait_for()
         page.locator("#map .point").first.wait_for()
-        page.wait_for_timeout(1000)
-        page.clock.fast_forward(30_000)  # ends its rest, so it reloads at the first checkpoint
+        page.clock.fast_forward(60_000)  # ends its rest, so it reloads at the first checkpoint
         page.on("request", lambda request: requests.append(request.url))
         yield requests
         page.title()  # lets Playwright deliver the events
