@@ -36,6 +36,7 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from services import kafka as brokers
 
 CALLS = 1_500_000
+WIDE_CALLS = 6_000_000  # so that history holds all million callers for most of the run
 RIVER_CALLS = 5000
 
 
@@ -146,9 +147,8 @@ def main():
     with broker() as (address, folder):
         small = filled(address, generated(folder, 20_000))
         service(address, small, "confluent-kafka", folder)
-        tables = list(generated(folder, CALLS))
-        topic, wide = filled(address, tables), filled(address, from_a_million_callers(tables))
-        del tables
+        topic = filled(address, generated(folder, CALLS))
+        wide = filled(address, from_a_million_callers(generated(folder, WIDE_CALLS)))
         runs = []
         pure, on_pure, peer = fastest(
             lambda: bare_pure(address, topic),
@@ -181,7 +181,7 @@ def main():
     )
     print(f"With no alerts topic, {fast.NAME} reaches {quick / undelivered:.0%} of its bare loop")
     print(f"kafka-python feeding River's CluStream: {CALLS / peer:,.0f} calls/s")
-    print(f"With a million callers, checkpoints take {share:.1%} of the time ({fast.NAME})")
+    print(f"Over {WIDE_CALLS:,} calls of a million callers, checkpoints take {share:.1%}")
 
 
 if __name__ == "__main__":

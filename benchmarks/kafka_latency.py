@@ -43,6 +43,7 @@ def delays(address, folder, calls, client):
                         found.append(time.perf_counter() - sent[item["position"] - BACKLOG])
         finally:
             worker.terminate()
+    producer.flush()
     consumer.close()
     return found
 
