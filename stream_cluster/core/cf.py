@@ -3,7 +3,8 @@
 A row holds a count, means and squared deviations, as in BETULA (Lang and Schubert, 2020), since
 BIRCH's raw sums cancel far from the origin. Values are unscaled, so that a new estimate of the
 scale never touches what was summarised. After the scalars come three runs of one column a
-feature: the mean, the squared deviations, and one real member.
+feature: the mean, the squared deviations, and one real member. BORN is the place in the stream of
+the first record.
 """
 
 from typing import Any
@@ -15,7 +16,7 @@ from stream_cluster.core.arrays import Floats, Ints
 from stream_cluster.core.jit import bare_kernel, inner_kernel
 from stream_cluster.core.simd import pull
 
-N, RECENCY, TIMED, TIME_MEAN, TIME_DEVIATIONS, LAST_SEEN, MEAN = range(7)
+N, RECENCY, TIMED, TIME_MEAN, TIME_DEVIATIONS, LAST_SEEN, BORN, MEAN = range(8)
 
 
 def table(rows: int, features: int) -> Floats:
@@ -57,10 +58,11 @@ def reweigh(rows: Floats, mass: Floats) -> Floats:
 
 
 @inner_kernel
-def add_record(row: Floats, x: Floats, weight: float, recency: float) -> None:
+def add_record(row: Floats, x: Floats, weight: float, recency: float, place: int) -> None:
     """Welford's update."""
     features, before = len(x), row[N]
     if before == 0:
+        row[BORN] = place
         copy(row[MEAN + 2 * features :], x)
     row[N] = before + weight
     row[RECENCY] += recency
@@ -87,6 +89,7 @@ def add_row(row: Floats, other: Floats) -> None:
     squares, other_squares = row[MEAN + features :], other[MEAN + features :]
     if other[N] > before:
         copy(row[MEAN + 2 * features :], other[MEAN + 2 * features :])
+    row[BORN] = min(row[BORN], other[BORN]) if before else other[BORN]
     row[N] = before + other[N]
     row[RECENCY] += other[RECENCY]
     share = other[N] / row[N]

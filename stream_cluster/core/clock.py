@@ -12,6 +12,7 @@ from stream_cluster.core.jit import inner_kernel
 DAY = 86_400.0
 STEP = 3_600.0
 PAUSE_WITNESSES = 3
+FRAGILE = 8  # a jump that no more records than this bear out is undone if the old times go on
 ERA = 3_650 * DAY  # a jump of ten years is a broken clock, unless very many records say so
 ERA_WITNESSES = 1_000
 TRUSTED_LEAD = 31 * DAY  # how far ahead a record with no witness yet may be, and count as newest
@@ -21,13 +22,16 @@ def new_clock(half_life: float | None) -> Record:
     clock = record(
         now=np.float64,
         newest=np.float64,  # what "the last hour" counts back from
-        believed=np.int64,  # records that bear `now` out
+        believed=np.int64,  # records of this era
+        support=np.int64,  # records that bear out the last jump
+        jumped_from=np.float64,
+        stride=np.float64,  # the last jump, if the stream is so sparse that no step came since
         witnesses=np.int64,  # records in a row that speak for a jump
         jump_to=np.float64,  # the earliest of those
         half_life=np.float64,
         origin=np.float64,  # when a recency weight of 1 was one fresh record
     )
-    clock["half_life"] = half_life or np.inf
+    clock["half_life"], clock["jumped_from"] = half_life or np.inf, -np.inf
     return clock
 
 
@@ -35,30 +39,51 @@ def new_clock(half_life: float | None) -> Record:
 def observe(clock: Record, time: float) -> None:
     if clock.believed == 0:
         clock.now = clock.newest = clock.origin = time
-    lead = time - clock.now
-    # Records far behind are late, unless the clock rests on next to nothing.
-    behind = ERA if clock.believed > PAUSE_WITNESSES else TRUSTED_LEAD
-    if -behind <= lead <= min(STEP, clock.half_life):
+    lead, step = time - clock.now, min(STEP, clock.half_life)
+    if 0 <= lead <= step:
+        clock.now = clock.newest = time
         clock.believed += 1
-        if lead >= 0:
-            clock.now = clock.newest = time
-        if lead >= 0 or clock.jump_to < clock.now:  # a late record says nothing against a pause
-            clock.witnesses = 0
+        clock.support += 1
+        clock.witnesses, clock.stride = 0, 0
+    else:
+        _observe_out_of_step(clock, time, step)
+
+
+@inner_kernel
+def _observe_out_of_step(clock: Record, time: float, step: float) -> None:
+    lead = time - clock.now
+    undoing = lead < -step and clock.support <= FRAGILE and time >= clock.jumped_from - step
+    if -ERA <= lead < 0 and not undoing:  # merely late, which says nothing against a pause
+        clock.believed += 1
+        clock.support += lead >= -step
+        clock.witnesses *= clock.jump_to > clock.now
         return
     if clock.witnesses == 0 or (lead > 0) != (clock.jump_to > clock.now):
         clock.witnesses, clock.jump_to = 0, time
     clock.witnesses += 1
     clock.jump_to = min(clock.jump_to, time)
-    if 0 < lead <= TRUSTED_LEAD:
-        clock.newest = max(clock.newest, time)
-    pause = 0 < clock.jump_to - clock.now <= ERA
-    needed = min(clock.believed, PAUSE_WITNESSES if pause else ERA_WITNESSES)
-    if clock.witnesses >= (needed if lead > 0 else clock.believed + 1):
-        clock.believed = clock.witnesses + (clock.believed if pause else 0)
-        clock.now, clock.witnesses = clock.jump_to, 0
-        clock.newest = max(clock.newest, clock.now) if pause else clock.now
-        if time - clock.now <= TRUSTED_LEAD:
+    jump = clock.jump_to - clock.now
+    if jump > 0:
+        needed = min(clock.believed, PAUSE_WITNESSES if jump <= ERA else ERA_WITNESSES)
+    else:
+        needed = 1 + (clock.believed if jump < -ERA else 4 * clock.support)
+    if clock.witnesses >= needed:
+        same_era = abs(jump) <= ERA
+        clock.believed = clock.witnesses + same_era * clock.believed
+        clock.support, clock.witnesses, clock.stride = clock.witnesses, 0, same_era * jump
+        clock.jumped_from, clock.now = clock.now, clock.jump_to
+        clock.origin += min(jump, 0)  # going back makes no record more recent than it was
+        if not 0 <= clock.newest - clock.now <= TRUSTED_LEAD:
+            clock.newest = clock.now
+        if jump > 0 and same_era and time - clock.now <= ERA:
             clock.newest = max(clock.newest, time)
+    elif 0 < time - clock.newest <= max(TRUSTED_LEAD, 2 * clock.stride):
+        clock.newest = time
+
+
+def present(clock: Record) -> float:
+    """The time that recency is told as of. Up to a half-life ahead, a lone record does no harm."""
+    return float(min(clock[0]["newest"], clock[0]["now"] + clock[0]["half_life"]))
 
 
 def fading(clock: Record, until: float) -> float:

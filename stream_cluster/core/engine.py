@@ -13,7 +13,7 @@ from stream_cluster.core.arrays import Arrays, Floats, fill
 from stream_cluster.core.frames import Frames, Piece, pieces_of
 from stream_cluster.core.insertion import JOURNAL
 from stream_cluster.core.model import LASTING, Model
-from stream_cluster.core.options import Options
+from stream_cluster.core.options import Options, positive
 from stream_cluster.core.scoring import Sheet
 from stream_cluster.core.tree import Tree
 
@@ -37,6 +37,7 @@ class Engine:
         self.clock = clock.new_clock(options.half_life)
         self.model = Model.empty(features)
         self.records = self.kept_up = self.faded = 0  # now, at the last upkeep, at the last fading
+        self.mass = 0.0
         self.peers: list[tuple[Floats, float]] = []  # other shards' recent traffic, and as of when
         self._sample = np.zeros((sample.SIZE, features))
 
@@ -85,9 +86,13 @@ class Engine:
 
     def _insert(self, X: Floats, times: Floats, weights: Floats) -> None:
         tree, state, done = self.tree, self.tree.state[0], 0
-        sample.offer(self._sample, X, self.records, self.options.seed)
+        self.mass = sample.offer(
+            self._sample, X, weights, self.records, self.mass, self.options.seed
+        )
         while done < len(X):
-            done += tree.insert(X[done:], weights[done:], times[done:], self.clock)
+            done += tree.insert(
+                X[done:], weights[done:], times[done:], self.clock, self.records + done
+            )
             if state["count"] > tree.budget:
                 tree.rebuild(self.records + done, self._stale())
             if (closed := state["journalled"]) >= JOURNAL:
@@ -112,9 +117,10 @@ class Engine:
         if self.options.refresh_every:
             due = last + self.options.refresh_every
         elif scoring and last >= WARM_UP:
-            due = last + min(last // 2, SCORING_REFRESH)
-        else:
-            due = last + min(max(15 * last, 32), LEARNING_REFRESH)
+            unsettled = self.model.flagged > 3 * self.options.alert_rate
+            due = last + min(last // 2, 2 * GLANCE if unsettled else SCORING_REFRESH)
+        else:  # with a half-life, a cluster must get its id before it fades
+            due = last + min(max((2 if self.fades_in_time else 15) * last, 32), LEARNING_REFRESH)
         return min(due, WARM_UP) if last < WARM_UP else due
 
     def _refresh_is_due(self, scoring: bool) -> bool:
@@ -160,7 +166,7 @@ class Engine:
         return self.refreshed(True) if self._refresh_is_due(True) else self.model
 
     def recency(self, rows: Floats) -> Floats:
-        return rows[:, cf.RECENCY] * clock.fading(self.clock, self.clock[0]["now"])
+        return rows[:, cf.RECENCY] * clock.fading(self.clock, clock.present(self.clock))
 
     def unfiled(self) -> list[Piece]:
         rows, ticks = self.tree.unfiled()
@@ -193,14 +199,14 @@ class Engine:
         records, together = self.records + other.records, clock.joined(self.clock, other.clock)
         rows[:, cf.RECENCY] *= clock.fading(other.clock, together[0]["now"])
         self.tree.fade(clock.fading(self.clock, together[0]["now"]))
-        pooled = sample.pooled(self.sample, other.sample, other.records / records)
+        pooled = sample.pooled(self.sample, other.sample, other.mass / (self.mass + other.mass))
         if not self.records:
             self.tree.space = scaling.Space(*np.array(other.tree.space))
         self.model = (self.model if self.records else other.model).joined(
             other.model if self.records else self.model, self.tree.space
         )
         self._sample[: len(pooled)] = pooled
-        self.faded += other.records
+        self.faded, self.mass = self.faded + other.records, self.mass + other.mass
         self.clock, self.records = together, records
         self.tree.adopt(rows, records)
         self._keep_up()
@@ -212,13 +218,15 @@ class Engine:
         arrays = {"clock": self.clock.view(np.int64), "sample": self.sample}
         for owner, own in ("tree", self.tree.arrays()), ("model", model):
             arrays |= {f"{owner}.{name}": array for name, array in own.items()}
-        return {"counts": [self.records, self.kept_up, self.faded], "model": scalars}, arrays
+        counts = [self.records, self.kept_up, self.faded]
+        return {"counts": counts, "mass": self.mass, "model": scalars}, arrays
 
     def restore(self, header: dict[str, Any], arrays: Arrays) -> None:
         def of(owner: str) -> Arrays:
             return {n.removeprefix(owner): a for n, a in arrays.items() if n.startswith(owner)}
 
         self.records, self.kept_up, self.faded = map(int, header["counts"])
+        self.mass = positive("mass", header["mass"])
         fill(self.clock.view(np.int64), arrays["clock"])
         fill(self.sample, arrays["sample"])
         self.tree.restore(of("tree."))

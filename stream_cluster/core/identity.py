@@ -10,21 +10,26 @@ from stream_cluster.core.kmeans import assign
 from stream_cluster.core.scaling import Space
 
 REACH = 3.0  # how far a cluster may move and stay itself, in sums of its old and new radius
-RETURN = 0.5  # the same, for one that was gone in between
 REMEMBERED = 128  # clusters that are gone
 
 
-def pairs(old: Floats, new: Floats, space: Space, reach: float = REACH) -> Ints:
-    """For each new cluster the old one that it continues, or -1. Nearest pairs go first."""
+def pairs(old: Floats, new: Floats, space: Space, *, close: bool = False) -> Ints:
+    """For each new cluster the old one that it continues, or -1. Nearest pairs go first.
+
+    `close` asks that each centre lie within the other's radius.
+    """
     found = np.full(len(new), -1)
+    if not len(old) or not len(new):
+        return found
     old_keys, new_keys = space.centres(old), space.centres(new)
     old_radii, new_radii = space.radii(cf.variances(old)), space.radii(cf.variances(new))
     olds, news = np.arange(len(old)), np.arange(len(new))
     while len(olds) and len(news):
         chosen, distances = assign(new_keys[news], old_keys[olds])
         mutual = assign(old_keys[olds], new_keys[news])[0][chosen] == np.arange(len(news))
-        near = np.sqrt(distances) <= reach * (old_radii[olds[chosen]] + new_radii[news]) + 1e-6
-        if not (paired := mutual & near).any():
+        radii = old_radii[olds[chosen]], new_radii[news]
+        reach = np.minimum(*radii) if close else REACH * np.add(*radii)
+        if not (paired := mutual & (np.sqrt(distances) <= reach + 1e-6)).any():
             break
         found[news[paired]] = olds[chosen[paired]]
         olds, news = np.delete(olds, chosen[paired]), news[~paired]
@@ -45,15 +50,22 @@ class Roster(NamedTuple):
         rows, ids = cf.table(0, features), np.empty(0, np.int64)
         return cls(rows, ids, rows, ids, np.zeros(1, np.int64))
 
-    def followed_by(self, clusters: Floats, labels: Ints, space: Space) -> "Roster":
-        """New clusters are numbered in the order in which `labels` first names them."""
-        ids = np.append(self.ids, -1)[pairs(self.clusters, clusters, space)]
-        if (new := ids < 0).any():
-            ids[new] = np.append(self.gone_ids, -1)[pairs(self.gone, clusters[new], space, RETURN)]
+    def followed_by(self, clusters: Floats, space: Space) -> "Roster":
+        """Clusters that continue none are numbered in the order of their first records."""
+        ids = np.full(len(clusters), -1)
+        for rows, names, close in [
+            (self.clusters, self.ids, True),
+            (self.gone, self.gone_ids, True),
+            (self.clusters, self.ids, False),
+        ]:
+            if (new := ids < 0).any():
+                free = (names[:, None] != ids).all(axis=1)
+                found = pairs(rows[free], clusters[new], space, close=close)
+                ids[new] = np.append(names[free], -1)[found]
         new_ones = np.flatnonzero(ids < 0)
-        if len(new_ones):
-            firsts = np.unique(labels, return_index=True)[1][new_ones]
-            ids[new_ones[np.argsort(firsts)]] = self.issued + np.arange(len(new_ones))
+        ids[new_ones[np.argsort(clusters[new_ones, cf.BORN])]] = self.issued + np.arange(
+            len(new_ones)
+        )
         known = np.concatenate([self.ids, self.gone_ids])
         gone = np.flatnonzero((known[:, None] != ids).all(axis=1))[:REMEMBERED]
         rows = np.concatenate([self.clusters, self.gone])[gone]

@@ -14,7 +14,7 @@ HEAVIEST = 1e30
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 EARLIEST, LATEST = -62_135_596_800.0, 253_402_300_798.0  # the years 1 to 9999
 
-Moment: TypeAlias = float | datetime | np.datetime64
+Moment: TypeAlias = float | str | datetime | np.datetime64
 Duration: TypeAlias = float | timedelta | np.timedelta64
 
 
@@ -40,8 +40,13 @@ def column_names(X: Any) -> list[str] | None:
 def matrix(X: Any, features: int | None, names: list[str] | None) -> Floats:
     """A table with named columns is put in the order of `names`."""
     given = column_names(X)
+    for dtype in getattr(X, "dtypes", [getattr(X, "dtype", None)]):
+        if getattr(dtype, "kind", "f") in "Mmc":
+            raise ValueError(f"X must hold real numbers, not {dtype}. Pass times as `times`")
     try:
         values = np.asarray(X, np.float64)
+        if isinstance(X, np.ma.MaskedArray):
+            values = np.where(X.mask, np.nan, values)
     except (TypeError, ValueError, OverflowError) as error:
         raise ValueError(_not_numbers(X, given, error)) from None
     if values.shape == (0,):
@@ -100,10 +105,11 @@ def times(given: Any, rows: int) -> Floats:
     values = np.asarray(given, "datetime64[us]" if zoned else None)
     rule = "times are datetimes or epoch seconds (not milliseconds), in the years 1 to 9999"
     try:
-        if values.dtype.kind == "O":
+        if values.dtype.kind in "OU":
             values = np.vectorize(moment, [float])(values)
-        elif values.dtype.kind == "M":
-            values = (values - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+        elif values.dtype.kind in "Mm":
+            since = values - np.datetime64(0, "s") if values.dtype.kind == "M" else values
+            values = since / np.timedelta64(1, "s")
         values = np.asarray(values, np.float64)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{rule}: {error}") from None
@@ -118,7 +124,9 @@ def weights(given: Any, rows: int) -> Floats:
 
 
 def moment(value: Moment) -> float:
-    """Epoch seconds. A datetime without a zone is UTC."""
+    """Epoch seconds. Text is ISO 8601, and a time without a zone is UTC."""
+    if isinstance(value, str):
+        value = datetime.fromisoformat(value)
     if isinstance(value, datetime):
         return (value.replace(tzinfo=value.tzinfo or UTC) - EPOCH).total_seconds()
     if isinstance(value, np.datetime64):

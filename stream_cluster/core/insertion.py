@@ -57,7 +57,8 @@ def _recency(entries: Entries, clock: Record, time: float) -> float:
             entries.fresh[entry, cf.RECENCY] *= faded
             entries.settled[entry, cf.RECENCY] *= faded
         clock.origin = clock.now
-    exponent = ((time if time < clock.now else clock.now) - clock.origin) / clock.half_life
+    moment = min(time, clock.newest, clock.now + clock.half_life)
+    exponent = (moment - clock.origin) / clock.half_life
     return math.exp(exponent * math.log(2))
 
 
@@ -71,6 +72,7 @@ def insert(
     X: Floats,
     weights: Floats,
     times: Floats,
+    seen: int,
 ) -> int:
     """Add records until the entries pass their budget or the journal is full; return how many.
 
@@ -125,7 +127,7 @@ def insert(
             if row[cf.N] == 0:
                 entries.touched[state.touched] = entry
                 state.touched += 1
-            cf.add_record(row, X[at], weight, weight * recency)
+            cf.add_record(row, X[at], weight, weight * recency, seen + done)
             if timed:
                 cf.add_time(row, weight, time, 0.0, time)
             done += 1

@@ -1,5 +1,7 @@
 """From micro-clusters to macro-clusters: choosing k, and fitting."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from stream_cluster.core import cf, kmeans
@@ -12,6 +14,12 @@ SKETCH = 2 * MOST_AUTO  # rows that k is chosen on
 ESTABLISHED = 0.85  # the share of records that the established clusters hold
 
 
+def plain_groups(rows: Floats, space: Space, seed: int) -> Floats:
+    """The clusters at a clear elbow, whatever k is asked for; or none."""
+    sketch = kmeans.condensed(rows, space, SKETCH, seed)
+    return _ward_cut(sketch, space, _elbow)
+
+
 def partition(
     rows: Floats, space: Space, k: int | None, seed: int, *, effort: int, start: Keys | None = None
 ) -> tuple[Ints, int]:
@@ -21,8 +29,13 @@ def partition(
     how many swaps in a row may fail.
     """
     sketch = kmeans.condensed(rows, space, SKETCH if k is None else max(SKETCH, 24 * k), seed)
-    keys, mass = space.centres(sketch), sketch[:, cf.N].copy()
-    starts = [_ward_centres(sketch, keys, space, k)] if k is None or k <= MOST_UNCLEAR else []
+    keys, mass, starts = space.centres(sketch), sketch[:, cf.N].copy(), []
+
+    def choose(errors: Floats, records: float) -> int:
+        return k or _elbow(errors, records) or _without_elbow(errors, records, keys.shape[1])
+
+    if k is None or k <= MOST_UNCLEAR:
+        starts.append(space.centres(_ward_cut(sketch, space, choose)))
     if k is not None:  # a restart of a large k seldom beats the swaps, and costs more
         tries = range(seed, seed + max(effort * 8 // max(k, 8) - 1, 1))
         starts += [keys[kmeans.seeds(keys, mass, k, draw)[0]] for draw in tries]
@@ -40,40 +53,48 @@ def partition(
     return used[labels] - 1, int(used[-1])
 
 
-def _choose_k(errors: Floats, records: float, features: int) -> int:
-    """Choose from the squared errors with 1, 2, ... clusters.
+def _slopes(errors: Floats, records: float) -> tuple[Ints, Floats, Floats]:
+    """Each k worth trying, the log of its error, and the power of k by which that goes on falling.
 
-    Splitting data that has no clusters left lowers the error as a steady power of k. The choice is
-    the last clear elbow, where the last cluster gained lowered it by a far higher power than the
-    next ones do. Clusters that overlap leave none; it is then the small k that lies farthest below
-    the steady power. Failing that too, all but a featureless cloud is cut into the usual number.
+    Splitting data that has no clusters left lowers the error by a steady power.
     """
     logs = np.log(errors + errors[0] * 1e-12 + 1e-300)
     ks = np.arange(1, max(min(MOST_AUTO, len(errors), int(records / 4)), 1) + 1)
-    gained = (logs[ks - 2] - logs[ks - 1]) / np.log(ks / np.maximum(ks - 1, 0.5))
-    to_come = (logs[ks - 1] - logs[np.minimum(2 * ks, len(errors)) - 1]) / np.log(2)
+    return ks, logs[ks - 1], (logs[ks - 1] - logs[np.minimum(2 * ks, len(logs)) - 1]) / np.log(2)
+
+
+def _elbow(errors: Floats, records: float) -> int:
+    """The last k whose last cluster lowered the error by a far higher power than the next, or 0."""
+    ks, logs, to_come = _slopes(errors, records)
     doubt = 8 * np.sqrt(ks) / records + ks / MOST_AUTO  # elbows also come by chance
-    if (clear := gained > (2 + doubt) * to_come + 0.4).any():
-        return int(ks[clear][-1])
-    ks = ks[:MOST_UNCLEAR]
-    k = int(ks[np.argmin(logs[ks - 1] + (1.2 * to_come[ks[-1] - 1] + 0.15) * np.log(ks))])
-    usual = min(USUAL, len(ks))
-    round_cloud = logs[0] - logs[usual - 1] <= (2 / features + 0.15) * np.log(usual)
-    return k if k > 1 or round_cloud or usual < USUAL else USUAL
+    clear = -np.diff(logs) / np.diff(np.log(ks)) > ((2 + doubt) * to_come + 0.4)[1:]
+    return int(ks[1:][clear].max(initial=0))
 
 
-def _ward_centres(rows: Floats, keys: Keys, space: Space, k: int | None) -> Keys:
-    """The centres at a cut of Ward's hierarchy: at k clusters, or else at the best number."""
+def _without_elbow(errors: Floats, records: float, features: int) -> int:
+    """For clusters that overlap: the small k that lies farthest below the steady power.
+
+    Failing that too, all but a featureless cloud is cut into the usual number.
+    """
+    ks, logs, to_come = (values[:MOST_UNCLEAR] for values in _slopes(errors, records))
+    k = int(np.argmin(logs + (1.2 * to_come[-1] + 0.15) * np.log(ks))) + 1
+    if k > 1 or len(ks) < USUAL:
+        return k
+    return USUAL if logs[0] - logs[USUAL - 1] > (2 / features + 0.15) * np.log(USUAL) else 1
+
+
+def _ward_cut(rows: Floats, space: Space, choose: Callable[[Floats, float], int]) -> Floats:
+    """The clusters of Ward's hierarchy, at the k chosen from the errors with 1, 2, ... of them."""
     n, count = rows[:, cf.N].copy(), len(rows)
-    merges, fellows, costs = agglomerate(keys, n, count - 1)
+    merges, fellows, costs = agglomerate(space.centres(rows), n, count - 1)
     within = (cf.deviations(rows) * space.stretch**2).sum()
-    errors = np.cumsum(np.append(within, costs[merges]))[::-1]
-    k = min(k, count) if k else _choose_k(errors, max(n.sum(), count), keys.shape[1])
-    labels = np.arange(count)
-    for row in merges[: count - k][::-1]:
-        labels[row] = labels[fellows[row]]
-    labels = np.unique(labels, return_inverse=True)[1]
-    return space.centres(cf.grouped(rows, labels, k))
+    k = min(choose(np.cumsum(np.append(within, costs[merges]))[::-1], max(n.sum(), count)), count)
+    if not k:
+        return rows[:0]
+    labels, into = list(range(count)), fellows.tolist()
+    for row in merges[: count - k][::-1].tolist():
+        labels[row] = labels[into[row]]
+    return cf.grouped(rows, np.unique(labels, return_inverse=True)[1], k)
 
 
 def largest(mass: Floats) -> Flags:

@@ -21,17 +21,22 @@ def uniform(seed: int, index: int) -> float:
 
 
 @bare_kernel
-def offer(sample: Floats, X: Floats, seen: int, seed: int) -> None:
-    """Offer the records that follow the first `seen`."""
+def offer(sample: Floats, X: Floats, weights: Floats, seen: int, mass: float, seed: int) -> float:
+    """Offer the records that follow the first `seen`, which weigh `mass`. Return the new mass."""
     # Golden-ratio steps spread evenly, follow no period in the stream, and cost one addition.
     step = np.uint64(0x9E3779B97F4A7C15)
     turn = np.uint64(seen + seed) * step
     for i in range(len(X)):
         turn += step
-        slot = int(np.int64(turn >> np.uint64(32))) * min(seen + i + 1, HORIZON) >> 32
-        slot = seen + i if seen + i < SIZE else slot
+        weight = weights[i] if len(weights) else 1.0
+        mass += weight
+        places = float(min(seen + i + 1, HORIZON))
+        if mass != weight * (seen + i + 1):
+            places = max(places * mass / (weight * (seen + i + 1)), SIZE)
+        slot = seen + i if seen + i < SIZE else np.int64(turn >> np.uint64(11)) * 0.5**53 * places
         if slot < SIZE:
-            copy(sample[slot], X[i])
+            copy(sample[int(slot)], X[i])
+    return mass
 
 
 def pooled(ours: Floats, theirs: Floats, their_share: float) -> Floats:

@@ -55,15 +55,20 @@ def estimate(
     cut = (below + above) * 15 // 100
     low, high = values[each, np.minimum(cut, below)], values[each, -1 - np.minimum(cut, above)]
     spread = (high - low) / 2.07  # a Gaussian's standard deviation
-    stand_in = np.where(centre == 0, 1, np.abs(centre) / 10)  # if it is all but constant
+    # Gaps between clusters are no reason to shrink a feature, so the local density has half the say.
+    tenth = min(count // 10 + 1, count - 1)
+    widths = np.sort(values[:, tenth:] - values[:, : count - tenth])
+    lumpy = widths[:, 0] == 0
+    if count >= 100:
+        local = np.minimum(widths[:, widths.shape[1] // 2] / 0.3, spread)
+        spread = np.where(lumpy, spread, np.sqrt(spread) * np.sqrt(local))
+    stand_in = np.where(centre == 0, 1, np.abs(centre) / 5)  # if it is all but constant
     spread = np.maximum(np.where((below + above) * 200 > count, spread, stand_in), SMALLEST_SPREAD)
 
     known = ~np.isnan(units)
     stretch = weights / np.where(known, units, spread if scale else 1)
     if not scale:  # one factor for all, to stay within the range of a float32
         stretch /= np.sort(spread * stretch)[features // 2]
-    # A cluster may sit on one value of such a feature. The least change is not then infinitely far.
-    run = count // 10 + 1
-    lumpy = (values[:, run:] == values[:, :-run]).any(axis=1)
+    # A cluster may sit on one value of a lumpy feature. The least change is not then infinite.
     least = np.where(known, units / 2, spread * np.where(lumpy, 0.1, 1e-6))
     return Space(centre, stretch), least * stretch

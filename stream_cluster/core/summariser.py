@@ -189,7 +189,7 @@ class Summariser:
             effort=QUERY_EFFORT,
             start=space.centres(roster.clusters),
         )
-        ids = roster.followed_by(cf.grouped(micro.rows, labels, count), labels, space).ids
+        ids = roster.followed_by(cf.grouped(micro.rows, labels, count), space).ids
         return clusters_of(micro, labels, ids, space)
 
     def changes(

@@ -52,9 +52,10 @@ class Tree:
     def __len__(self) -> int:
         return int(self.state[0]["count"])
 
-    def insert(self, X: Floats, weights: Floats, times: Floats, clock: Record) -> int:
+    def insert(self, X: Floats, weights: Floats, times: Floats, clock: Record, seen: int) -> int:
         """Add records until the caller must rebuild, or empty the journal; return how many."""
-        return insert(self.entries, self.nodes, self._routes, self.space, clock, X, weights, times)
+        parts = self.entries, self.nodes, self._routes, self.space
+        return insert(*parts, clock, X, weights, times, seen)
 
     def adopt(self, rows: Floats, records: int) -> None:
         """Add whole micro-clusters."""

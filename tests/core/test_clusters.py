@@ -126,3 +126,9 @@ def test_refreshes_come_on_time_even_if_every_record_is_absorbed(method):
     s = Summariser(refresh_every=10)
     getattr(s, method)([[5.0]] * 100)
     assert s.status()["refreshes"] == 10
+
+
+@pytest.mark.parametrize("k", [3, "auto"])
+def test_scaling_does_not_drown_clear_groups_in_noise(k):
+    found = clusters_of(blobs([(x, 0, 0) for x in (0, 30, 60)], 6000), k=k)
+    assert sorted(found.centroids[:, 0].round()) == [0, 30, 60]

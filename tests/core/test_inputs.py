@@ -22,6 +22,8 @@ NOON = datetime(2026, 3, 13, 12, tzinfo=UTC)
         ([[1, -np.inf]], None, "row 0, column 1 is -inf"),
         ([[1, 1], [1, "abc"]], None, "row 1, column 1 is 'abc', not a number"),
         (pd.DataFrame({"a": [1, 1], "b": [1, None]}), None, r"row 1, column 1 \(b\)"),
+        (np.ma.masked_equal([[1, 2]], 2), None, "row 0, column 1 is nan"),
+        (pd.DataFrame({"a": [1], "b": [NOON]}), None, "Pass times as"),
         ([[1, 2, 3]], None, "3 columns, not 2"),
         ([[1, 2], [3]], None, "table of numbers"),
         ([1, 2], None, r"one record as \[x\]"),
@@ -91,6 +93,8 @@ def test_columns_are_matched_by_name():
     [
         [NOON.timestamp()],
         NOON,
+        ["2026-03-13T13:00+01:00"],
+        np.array([int(NOON.timestamp()) // 60], "timedelta64[m]"),
         [NOON.replace(tzinfo=None)],
         [NOON.astimezone(timezone(timedelta(hours=2)))],
         np.array(["2026-03-13T12:00"], "datetime64[ns]"),

@@ -68,6 +68,8 @@ def unequal_groups(rng, count):
         lambda rng, n: rng.standard_t(2, (n, 4)),
         lambda rng, n: rng.lognormal(size=(n, 3)),
         lambda rng, n: blobs(rng.uniform(-10, 10, (20, 8)), n),
+        lambda rng, n: rng.lognormal(size=(n, 1)),
+        lambda rng, n: rng.standard_cauchy((n, 1)),
         unequal_groups,
     ],
 )
@@ -143,3 +145,17 @@ def test_a_new_shard_scores_from_its_first_record():
     found = new.process(X)
     assert found.alert[[0, 100]].all()
     assert found.alert.sum() < 8
+
+
+@pytest.mark.parametrize(("features", "factor"), [(4, 1.5), (8, 2)])
+def test_a_modest_change_becomes_normal_too(features, factor):
+    s, centres = Summariser(), np.random.default_rng(0).uniform(-10, 10, (3, features))
+    s.process(blobs(centres, 300_000))
+    assert s.process(factor * blobs(centres, 100_000, seed=1)).alert[-10_000:].mean() < 0.01
+
+
+def test_light_rows_do_not_set_the_threshold():
+    s = Summariser()
+    s.learn(blobs([0], 600), weights=1000)
+    s.learn(blobs([0], 600, spread=30), weights=1)
+    assert s.score([[15]]).alert[0]
