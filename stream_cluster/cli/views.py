@@ -92,7 +92,7 @@ def clusters(found: Document, every: bool = False) -> None:
         held = words.share(sum(each["share"] for each in rest))
         say(f"... and {len(rest):,} smaller, with {held} between them. --k or --json lists all.")
     if not all(each["established"] for each in listed):
-        say("", "* Not established: too small to count as normal.", style="dim")
+        say("", "* Not established: outside the large clusters that hold 85% of the traffic.", style="dim")
     if not calls and (hidden := len(listed[0]["centroid"]) - len(columns)):
         say(f"--json shows {counted(hidden, 'more feature')}.", style="dim")
     return None
