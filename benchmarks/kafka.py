@@ -12,6 +12,7 @@ import tempfile
 import threading
 import time
 import uuid
+from collections import defaultdict
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from unittest import mock
@@ -124,14 +125,17 @@ def river(address, topic):
 
 
 def checkpoint_share(run):
-    """The time in every step of a checkpoint, on whichever thread, over the time of the run."""
-    spent = []
+    """The time in every step of a checkpoint, on whichever thread, over the time of the run.
+
+    It is given without the checkpoint that closes the run, and with it.
+    """
+    spent = defaultdict(list)
 
     def timed(step):
         def wrapper(*arguments):
             start = time.perf_counter()
             result = step(*arguments)
-            spent.append(time.perf_counter() - start)
+            spent[step].append(time.perf_counter() - start)
             return result
 
         return wrapper
@@ -140,7 +144,8 @@ def checkpoint_share(run):
         for owner, step in (Shard, "close_history"), (Shard, "checkpoint"), (Writer, "commit"):
             patches.enter_context(mock.patch.object(owner, step, timed(getattr(owner, step))))
         (seconds,) = fastest(run, rounds=1)
-    return sum(spent) / seconds
+    whole, closing_one = sum(map(sum, spent.values())), sum(each[-1] for each in spent.values())
+    return (whole - closing_one) / (seconds - closing_one), whole / seconds
 
 
 def main():
@@ -154,7 +159,7 @@ def main():
             lambda: bare_pure(address, topic),
             lambda: runs.append(service(address, topic, "kafka-python", folder)),
             lambda: river(address, topic),
-            rounds=1,
+            rounds=2,
         )
         quick, on_quick, undelivered = fastest(
             lambda: bare_fast(address, topic),
@@ -163,7 +168,7 @@ def main():
             rounds=2,
         )
         assert all(status["read"] == CALLS for status in runs)
-        share = checkpoint_share(lambda: service(address, wide, "confluent-kafka", folder))
+        shares = checkpoint_share(lambda: service(address, wide, "confluent-kafka", folder))
     peer *= CALLS / RIVER_CALLS
     show(
         f"{CALLS:,} calls, {runs[0]['alerts']:,} alerts",
@@ -181,7 +186,7 @@ def main():
     )
     print(f"With no alerts topic, {fast.NAME} reaches {quick / undelivered:.0%} of its bare loop")
     print(f"kafka-python feeding River's CluStream: {CALLS / peer:,.0f} calls/s")
-    print(f"Over {WIDE_CALLS:,} calls of a million callers, checkpoints take {share:.1%}")
+    print("A million callers: checkpoints take {:.1%}, or {:.1%} with the last".format(*shares))
 
 
 if __name__ == "__main__":

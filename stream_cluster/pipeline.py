@@ -118,6 +118,8 @@ class Pipeline:
         self._error: BaseException | None = None
         self._changed: dict[Shard, None] = {}  # in order, unlike a set
         self._last_checkpoint = self._paid_until = time.monotonic()
+        self._cost = 0.0  # of the last checkpoint
+        self.catching_up = False  # set it while alerts are late anyway, to store half as often
 
     def __enter__(self) -> Self:
         return self
@@ -141,7 +143,8 @@ class Pipeline:
         if self._unstored_bytes() >= _MOST_UNSTORED:
             self._commit.result()  # a slow store holds the stream back, rather than fill memory
         if self._commit.done():
-            due = max(self._last_checkpoint + _SHORTEST_PAUSE, self._paid_until)
+            pause = 2 * _PAUSE_PER_COST * self._cost if self.catching_up else 0
+            due = max(self._last_checkpoint + max(pause, _SHORTEST_PAUSE), self._paid_until)
             if time.monotonic() >= due or self._unstored_bytes() >= _MOST_UNSTORED:
                 self._checkpoint()
 
@@ -168,7 +171,7 @@ class Pipeline:
         start = time.monotonic()
         for checkpoint in checkpoints:
             self._writer.commit(checkpoint)
-        cost += time.monotonic() - start
+        self._cost = cost = cost + time.monotonic() - start
         self._paid_until = max(self._paid_until, start - _MOST_CREDIT) + _PAUSE_PER_COST * cost
 
     def _then(self, step: Callable[..., Any], *arguments: Any) -> Future[Any]:

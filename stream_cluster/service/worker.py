@@ -118,6 +118,7 @@ class Worker:
                             sketches.refresh()
                         for name, batch in reader.read().items():
                             pipeline.feed(shards[name], batch)
+                        pipeline.catching_up = reader.is_behind
                         pipeline.tick()
                         self._settle(pipeline, writer, reader)
                 except (KafkaFailure, OutOfStep):

@@ -85,12 +85,15 @@ class TopicReader:
         batches = {shard: merged(partitions) for shard, partitions in self._shards.items()}
         return {shard: batch for shard, batch in batches.items() if self._is_news(shard)}
 
+    @property
+    def is_behind(self) -> bool:
+        return sum(p.end - p.fetched for p in self.partitions.values()) > BATCH // 10
+
     def _fetch_ahead(self) -> Future[tuple[Messages, dict[int, int]]]:
         partitions = self.partitions.values()
-        behind = sum(p.end - p.fetched for p in partitions) > BATCH // 10
         held = {p.number for p in partitions if p.waiting > _MOST_WAITING // len(partitions)}
         with_keys = any(check.wanted for check in self._key_checks.values())
-        linger = _LINGER_BEHIND if behind else _LINGER
+        linger = _LINGER_BEHIND if self.is_behind else _LINGER
         return self._ahead.submit(self._fetch, held, linger, with_keys)
 
     def _fetch(self, held: set[int], linger: float, keys: bool) -> tuple[Messages, dict[int, int]]:
