@@ -40,6 +40,7 @@ class History:
         self._saved = {name for name in parts if name.startswith("history/")}
         self._unsaved: list[NDArray[Any]] = []
         self._journalled = 0  # calls since the table was written
+        self._unsaved_calls = 0
         self._table_due = False
         self._stream = np.zeros(1, STREAM)
         self._stream["home"] = home
@@ -54,8 +55,11 @@ class History:
 
     def observe(self, calls: NDArray[Any]) -> Observed:
         self._journalled += len(calls)
+        self._unsaved_calls += len(calls)
         table_bytes = STREAM.itemsize + len(self._used) * ENTITY.itemsize
         self._table_due |= self._journalled * CALL.itemsize > table_bytes
+        # The table packs to a quarter of its size, so past that it is also the cheaper to write.
+        self._table_due |= self._unsaved_calls * CALL.itemsize > table_bytes / 4
         if self._table_due:
             self._unsaved.clear()
         elif len(calls):
@@ -110,7 +114,7 @@ class History:
         elif self._unsaved:
             calls = np.concatenate([calls.view(np.uint8) for calls in self._unsaved]).view(CALL)
             parts |= _pages(_JOURNAL, self._journalled - len(calls), calls)
-        self._unsaved.clear()
+        self._unsaved, self._unsaved_calls = [], 0
         self._saved.update(name for name, data in parts.items() if data is not None)
         return parts
 

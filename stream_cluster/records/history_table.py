@@ -6,12 +6,9 @@ The index is probed linearly. A slot holds a key's 31-bit tag above 1 + its row,
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 
 from stream_cluster.core.jit import bare_kernel, inner_kernel
+from stream_cluster.core.simd import prefetch
 from stream_cluster.records.measures import ATTEMPTS, COLUMNS, DAY, LONG, MEASURES
 from stream_cluster.records.numbers import COUNTRIES
 
@@ -62,23 +59,6 @@ STREAM = np.dtype(  # what all entities share
 )
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def _prefetch(_: Any, array: Any, index: Any) -> Any:
-    """Ask for `array[index]` to be brought into the cache. A wrong index does no harm."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        data = context.make_array(array)(context, builder, args[0]).data
-        start = builder.bitcast(builder.gep(data, [args[1]]), cgutils.voidptr_t)
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
-        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        for line in range(0, context.get_abi_sizeof(context.get_data_type(array.dtype)), 64):
-            address = builder.gep(start, [cgutils.int32_t(line)])
-            builder.call(hint, [address, *map(cgutils.int32_t, (1, 3, 1))])  # to write, to keep
-        return context.get_dummy_value()
-
-    return types.void(array, types.intp), emit
-
-
 @inner_kernel
 def _tag(key: Any) -> Any:
     return np.int64((key * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(33))
@@ -103,12 +83,12 @@ def find(rows: Any, index: Any, key: Any) -> Any:
 @inner_kernel
 def expect(rows: Any, index: Any, soon: Any, later: Any) -> None:
     """Waiting for memory would be most of the cost, so fetch one key's row and another's slot."""
-    _prefetch(index, _tag(later) & (len(index) - 1))
+    prefetch(index[_tag(later) & (len(index) - 1) :], 1)
     tag, last = _tag(soon), len(index) - 1
     at = tag & last
     while index[at] and index[at] >> 32 != tag:
         at = (at + 1) & last
-    _prefetch(rows, (index[at] & _ROW) - 1)
+    prefetch(rows[max((index[at] & _ROW) - 1, 0) :], 1)
 
 
 @bare_kernel
