@@ -1,5 +1,6 @@
 """Timing, tables and data sets that the benchmarks share."""
 
+import json
 import os
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -29,6 +30,13 @@ def show(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) ->
     for row in rows:
         table.add_row(*(f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in row))
     Console(width=160).print(table)
+
+
+def claim(what: str, value: float, bound: str, target: float) -> None:
+    """Hand a figure and its target, with a `bound` of ">=" or "<=", to `python -m benchmarks`."""
+    if path := os.environ.get("BENCHMARK_CLAIMS"):
+        with Path(path).open("a") as claims:
+            print(json.dumps([what, float(value), bound, target]), file=claims)
 
 
 def blobs(points: int, features: int, seed: int = 0) -> np.ndarray:

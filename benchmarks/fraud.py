@@ -15,7 +15,7 @@ from pathlib import Path
 import duckdb
 import numpy as np
 
-from benchmarks.common import DATA, show
+from benchmarks.common import DATA, claim, show
 from stream_cluster import cli
 from stream_cluster.synthetic import generate
 
@@ -102,6 +102,11 @@ def generated(logs: list[tuple[int, int]], folder: Path) -> None:
     for name in detectors:
         caught = [bool(result[0]) for kind in outcomes.values() for result in kind[name]]
         rows.append([name, f"{np.mean(caught):.1%}", f"{1e5 * false[name] / total:.2f}"])
+    ours = {kind: [r[0] for r in found["stream-cluster"]] for kind, found in outcomes.items()}
+    claim("attacks caught", np.mean([bool(d) for ds in ours.values() for d in ds]), ">=", 0.9)
+    claim("false incidents in 100,000 calls", 1e5 * false["stream-cluster"] / total, "<=", 2)
+    slowest = max(delay or np.inf for delay in ours["fast revenue share"])
+    claim("calls until fast revenue share is caught, worst", slowest, "<=", 7)
     show("All attacks", ["detector", "caught", "false incidents per 100,000 calls"], rows)
 
 
@@ -124,6 +129,9 @@ def nodobo(trials: int, seed: int, folder: Path) -> None:
         opened = [i["opened"] for i in found if i["first"] <= times[-1] and i["last"] >= times[0]]
         delay = np.count_nonzero(times <= min(opened)) if opened else "missed"
         rows.append([f"burst on {moment:%Y-%m-%d}", len(opened), delay])
+    claim("incidents in the untouched Nodobo log", rows[0][1], "<=", 20)
+    slowest = max(row[2] if row[1] == 1 else np.inf for row in rows[1:])
+    claim("calls until a Nodobo burst is one incident, worst", slowest, "<=", 10)
     show("Nodobo, 13,035 real calls", ["log", "incidents", "calls until open"], rows)
 
 

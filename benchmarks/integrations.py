@@ -4,7 +4,7 @@ import numpy as np
 from river.cluster import CluStream
 from sklearn.cluster import Birch, KMeans
 
-from benchmarks.common import blobs, fastest, show
+from benchmarks.common import blobs, claim, fastest, show
 from stream_cluster.integrations.river import StreamClusterer
 from stream_cluster.integrations.sklearn import StreamKMeans
 
@@ -24,6 +24,7 @@ def scikit_learn() -> None:
     ours = StreamKMeans(K, max_micro_clusters=len(birch.subcluster_centers_)).fit(X)
     kmeans = KMeans(K, random_state=0)
     own, exact = fastest(lambda: ours.fit(X), lambda: kmeans.fit(X))
+    claim("StreamKMeans.fit over Birch", theirs / own, ">=", 50)
     error = squared_error(X, ours.labels_)
     show(
         f"fit, labels included: {ROWS:,} rows of {FEATURES} features, k = {K}",
@@ -56,6 +57,7 @@ def river() -> None:
             lambda predict=predict: run(CluStream(K, seed=0), predict),
             rounds=2,
         )
+        claim(f"River adapter over CluStream, {name}", theirs / ours, ">=", 20)
         rows.append([name, f"{RECORDS / ours:,.0f}", f"{RECORDS / theirs:,.0f}", theirs / ours])
     show(
         f"A record at a time: {RECORDS:,} records of {FEATURES} features, k = {K}, default budgets",

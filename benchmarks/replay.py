@@ -10,7 +10,7 @@ from pathlib import Path
 
 import duckdb
 
-from benchmarks.common import fastest, show
+from benchmarks.common import claim, fastest, show
 from stream_cluster.synthetic import generate
 
 STAMP = "strftime(start::TIMESTAMP + to_seconds({}), '%Y-%m-%d %H:%M:%S')"
@@ -47,6 +47,8 @@ FORMATS = {
     "plain.parquet": (f"(SELECT {FOUR} FROM calls) TO '{{}}'", FOUR, "read_parquet('{}')"),
 }
 
+TARGETS = {"asterisk.csv": 1 / 3, "plain.csv": 1 / 8}
+
 # A process inherits its parent's peak memory, so the command is started by a small one.
 MEASURE = (
     "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
@@ -70,15 +72,23 @@ def read(path: Path) -> None:
         db.sql(f"SELECT sum(hash({columns})) FROM {table.format(path)}").fetchall()
 
 
+def command(*arguments: object) -> tuple[dict, int]:
+    """What a command prints, and its peak memory in MB."""
+    ours = [sys.executable, "-m", "stream_cluster", *map(str, arguments), "--json"]
+    run = subprocess.run([sys.executable, "-c", MEASURE, *ours], capture_output=True, text=True)
+    if run.returncode:
+        sys.exit(run.stderr)
+    peak = int(run.stderr.split()[-1]) >> (20 if sys.platform == "darwin" else 10)
+    return json.loads(run.stdout), peak
+
+
 def replay(path: Path, calls: int, peaks: list[int]) -> None:
-    """Adds the run's peak memory, in MB, to `peaks`."""
+    """Adds the run's peak memory to `peaks`."""
     with tempfile.TemporaryDirectory() as folder:
-        command = ["stream_cluster", "replay", str(path), "--json", "--store", f"{folder}/store.db"]
-        launch = [sys.executable, "-c", MEASURE, sys.executable, "-m", *command]
-        run = subprocess.run(launch, capture_output=True, text=True)
-    if run.returncode or json.loads(run.stdout)["summarised"] != calls:
-        sys.exit(f"{path.name} was not replayed in full:\n{run.stdout}{run.stderr}")
-    peaks.append(int(run.stderr.split()[-1]) >> (20 if sys.platform == "darwin" else 10))
+        added, peak = command("replay", path, "--store", f"{folder}/store.db")
+    if added["summarised"] != calls:
+        sys.exit(f"{path.name} was not replayed in full: {added}")
+    peaks.append(peak)
 
 
 def main() -> None:
@@ -99,6 +109,9 @@ def main() -> None:
             jobs = partial(replay, path, calls, whole), partial(read, path)
             ours, bare = fastest(*jobs, rounds=options.rounds)
             rows.append((name, ours, calls / ours / 1e6, bare, bare / ours, max(whole), half[0]))
+            if name in TARGETS:
+                claim(f"replay over DuckDB's read, {name}", bare / ours, ">=", TARGETS[name])
+            claim(f"peak MB of replay, {name}", max(whole), "<=", 1500)
             path.unlink()
     header = (
         "File",

@@ -24,7 +24,7 @@ from urllib.parse import urlsplit
 import pyarrow.parquet as pq
 from playwright.sync_api import sync_playwright
 
-from benchmarks.common import show
+from benchmarks.common import claim, show
 from stream_cluster.synthetic import generate
 
 COMMAND = [sys.executable, "-m", "stream_cluster"]
@@ -94,6 +94,9 @@ def repeated(address: str, log: Path, store: Path) -> None:
                     times[each].append(client.timed(each)[0])
         finish(writer)
     health = median(times["/healthz"])
+    *usual, largest = (median(times[path]) / health for path in QUERIES)
+    claim("a repeated query over /healthz, worst", max(usual), "<=", 3)
+    claim("the same, listing every micro-cluster", largest, "<=", 3)
     show(
         f"Repeated queries beside a writer (/healthz: {health * 1000:.2f} ms)",
         ["Query", "kB", "First, ms", "Repeated, median ms", "Times /healthz"],
@@ -121,6 +124,7 @@ def crowd(address: str, log: Path, store: Path) -> None:
     with ThreadPoolExecutor(CLIENTS) as threads:
         times = [each for one in threads.map(ask, range(CLIENTS)) for each in one]
     finish(writer)
+    claim(f"failed queries under {CLIENTS} clients", failures.total(), "<=", 0)
     show(
         f"{CLIENTS} clients beside a writer",
         ["Answered", "Failed", "Median ms", "99th percentile ms"],
@@ -165,6 +169,7 @@ def slowdown(address: str, log: Path, base: Path, store: Path) -> None:
             watched.append(write())
         reloads += sum("overview" in url for url in requests)
     ratio = median(watched) / median(alone)
+    claim("the writer's time with a dashboard over alone", ratio, "<=", 1.1)
     show(
         f"The writer, median of {ROUNDS}",
         ["Alone, s", "With a dashboard, s", "Slower by", "Times the page reloaded, in all"],

@@ -14,7 +14,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from scipy.spatial.distance import cdist
 
-from benchmarks.common import show
+from benchmarks.common import claim, show
 from stream_cluster import synthetic
 from stream_cluster.integrations.spark import summarise
 from stream_cluster.pipeline import Shard
@@ -65,6 +65,8 @@ def against_mllib() -> None:
             answers.append(job(frame))
             seconds.append(time.perf_counter() - start)
         errors = squared_errors(frame, *answers)
+    claim("summarise over MLlib's KMeans", seconds[1] / seconds[0], ">=", 3)
+    claim("error over MLlib's", errors[0] / errors[1], "<=", 1.02)
     show(
         f"{ROWS:,} rows of {FEATURES} features, k = {K}, {os.cpu_count()} cores, defaults",
         ["Method", "Seconds", "Time / ours", "Squared error a row", "Error / ours"],
