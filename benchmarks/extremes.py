@@ -67,7 +67,9 @@ def library():
 
     def row(name, X, batch, options):
         budget = options.get("max_micro_clusters", 2048)
-        peer = partial(betula_cluster.Betula, feature="spherical", max_leaves=budget)
+        peer = partial(
+            betula_cluster.Betula, feature="spherical", method="kmeans", max_leaves=budget
+        )
         learn, process, theirs = fastest(
             lambda: feed(Summariser(**options).learn, X, batch),
             lambda: feed(Summariser(**options).process, X, batch),
