@@ -85,6 +85,8 @@ class Model:
             histogram = np.zeros(threshold.BINS)
             model.score(frozen(sample), slice(0, len(sample)), Sheet.blank(len(sample)), histogram)
         limit = threshold.threshold(histogram, options.alert_rate)
+        if any(options.units or ()):
+            limit = max(limit, threshold.LOWEST_IN_UNITS)
         return replace(model, histogram=histogram, limit=limit)
 
     @cached_property

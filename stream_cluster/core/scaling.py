@@ -55,7 +55,7 @@ def estimate(
     cut = (below + above) * 15 // 100
     low, high = values[each, np.minimum(cut, below)], values[each, -1 - np.minimum(cut, above)]
     spread = (high - low) / 2.07  # a Gaussian's standard deviation
-    # Gaps between clusters are no reason to shrink a feature, so the local density has half the say.
+    # Gaps between clusters are no reason to shrink a feature, so local density has half the say.
     tenth = min(count // 10 + 1, count - 1)
     widths = np.sort(values[:, tenth:] - values[:, : count - tenth])
     lumpy = widths[:, 0] == 0

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from stream_cluster.core import cf, evolution, inputs, macro, saving, threshold
 from stream_cluster.core.arrays import NONE, Floats, frozen
+from stream_cluster.core.backlog import Backlog
 from stream_cluster.core.engine import WARM_UP, Engine
 from stream_cluster.core.evolution import Changes
 from stream_cluster.core.inputs import Duration, Moment
@@ -72,16 +73,16 @@ class Summariser:
             feature_weights=feature_weights,
         )
         self.feature_names: list[str] | None = None  # if the first batch had named columns
-        self._engine: Engine | None = None
+        self._state: Engine | None = None
+        self._backlog = Backlog()
         self._sketches: list[bytes] = []
         self._ahead: dict[bool, Model] = {}  # models that queries fitted, until records come
 
     def reconfigure(self, *, k: int | Literal["auto"], alert_rate: float) -> None:
         """Change the options that the summary does not depend on, from the next refresh."""
-        self.options = replace(self.options, k=k, alert_rate=alert_rate)
-        self._ahead = {}
-        if self._engine:
-            self._engine.options = self.options
+        self.options, self._ahead = replace(self.options, k=k, alert_rate=alert_rate), {}
+        if engine := self._engine:
+            engine.options = self.options
 
     def learn(
         self, X: ArrayLike, times: ArrayLike | None = None, weights: ArrayLike | None = None
@@ -92,7 +93,9 @@ class Summariser:
         if len(mass) and not (kept := mass > 0).all():
             values, mass = frozen(values[kept]), frozen(mass[kept])
             when = frozen(when[kept]) if len(when) else when
-        if len(values):
+        if self._state and self._backlog.hold(values, when, mass):
+            self._ahead = {}
+        elif len(values):
             self._writable(values.shape[1], X).take(values, when, mass, None)
 
     def process(self, X: ArrayLike, times: ArrayLike | None = None) -> Scores:
@@ -239,7 +242,7 @@ class Summariser:
     @classmethod
     def from_parts(cls, parts: Mapping[str, bytes]) -> Self:
         summariser = cls()
-        summariser.options, summariser.feature_names, summariser._engine = saving.load(parts)
+        summariser.options, summariser.feature_names, summariser._state = saving.load(parts)
         return summariser
 
     def to_bytes(self) -> bytes:
@@ -253,15 +256,21 @@ class Summariser:
         return type(self).from_bytes, (self.to_bytes(),)
 
     def _matrix(self, X: ArrayLike) -> Floats:
-        return inputs.matrix(X, self._engine.features if self._engine else None, self.feature_names)
+        return inputs.matrix(X, self._state.features if self._state else None, self.feature_names)
+
+    @property
+    def _engine(self) -> Engine | None:
+        if self._state:
+            self._backlog.clear_into(self._state)
+        return self._state
 
     def _writable(self, features: int, X: Any) -> Engine:
-        if not self._engine:
+        self._ahead = {}
+        if not (engine := self._engine):
             engine = Engine(self.options, features)
             engine.peers = saving.load_sketches(self._sketches, features)
-            self._engine, self.feature_names = engine, inputs.column_names(X)
-        self._ahead = {}
-        return self._engine
+            self._state, self.feature_names = engine, inputs.column_names(X)
+        return engine
 
     def _model(self, engine: Engine, *, scoring: bool) -> Model:
         if scoring not in self._ahead:

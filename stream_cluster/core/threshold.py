@@ -8,6 +8,9 @@ from stream_cluster.core.arrays import Floats
 from stream_cluster.core.jit import inner_kernel
 
 LOWEST = 1.0  # no record within one spread is flagged, however alike the others are
+# Known units put a floor under spreads. Without this, records that differ by far less than a unit,
+# as each new minute of the day does, would set the threshold and then pass it.
+LOWEST_IN_UNITS = 3.0
 BINS = 2048  # 64 to each doubling
 BAND, BANDS = 37, 8  # bins in a factor of about 1.5, and how many such the tail is followed for
 AIM = 0.85  # of the alert rate, which is a ceiling more than a target

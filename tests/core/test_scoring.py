@@ -159,3 +159,9 @@ def test_light_rows_do_not_set_the_threshold():
     s.learn(blobs([0], 600), weights=1000)
     s.learn(blobs([0], 600, spread=30), weights=1)
     assert s.score([[15]]).alert[0]
+
+
+def test_the_turn_of_the_day_is_no_alert():
+    angle = np.linspace(0, 2 * np.pi, 300_000)
+    X = np.column_stack([blobs([0], len(angle), spread=0.1), np.cos(angle), np.sin(angle)])
+    assert Summariser(units=[1, 2, 2]).process(X).alert.mean() < 0.002

@@ -118,3 +118,17 @@ def test_nonsense_under_a_valid_checksum_is_refused(learned, name, value):
 
 def test_the_example_in_the_docstring():
     assert doctest.testmod(summariser) == (0, 3)
+
+
+def test_single_records_are_learned_as_they_were_when_passed():
+    X, times = blobs([(0, 0), (9, 9)], 20_000), np.arange(20_000.0)
+    whole, singly, reused = Summariser(), Summariser(), np.empty((1, 2))
+    for part, timed, weight in (
+        (slice(100), False, None),
+        (slice(100, 200), True, 2),
+        (slice(200, None), True, None),
+    ):
+        whole.learn(X[part], times[part] if timed else None, weight)
+        for reused[0], time in zip(X[part], times[part], strict=True):
+            singly.learn(reused, time if timed else None, weight)
+    assert singly.to_bytes() == whole.to_bytes()
