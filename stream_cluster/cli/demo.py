@@ -3,7 +3,6 @@
 import shlex
 import shutil
 import sys
-import tempfile
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -41,17 +40,21 @@ def demo(
     from stream_cluster.queries.options import MAX_LIMIT, AlertOptions, ClusterOptions
     from stream_cluster.settings import Settings
     from stream_cluster.store.reader import NoStore
+    from stream_cluster.store.scratch import scratch_folder
     from stream_cluster.synthetic import generate
 
     given = o.configure(config, store)
     store = given.store if "store" in given.model_fields_set else _STORE
-    with closing(Queries(store)) as queries, tempfile.TemporaryDirectory() as folder:
+    with closing(Queries(store)) as queries, scratch_folder() as folder:
         name = f"demo --calls {calls} --seed {seed}"
         with suppress(NoStore):
-            if any(shard["name"] != name for shard in queries.status()["shards"]):
+            others = {shard["name"] for shard in queries.status()["shards"]} - {name}
+            if others and store == _STORE and all(each.startswith("demo ") for each in others):
+                Path(_STORE).unlink()
+            elif others:
                 raise UsageError("That store holds other records. Give this demo a new --store.")
         note(f"Making up {calls:,} calls and replaying them. The first run also compiles.")
-        log = Path(folder, "demo.csv")
+        log = folder / "demo.csv"
         attacks = generate(log, calls, seed)
         # No other setting is passed on, so that made-up fraud cannot reach a real webhook.
         status = replay([str(log)], Settings.model_construct(store=store), name)["status"]

@@ -1,7 +1,6 @@
 """Tables written to files: whole or not at all, for their owner only, and safe in a spreadsheet."""
 
 import re
-import tempfile
 from collections.abc import Iterable, Sequence
 from itertools import chain
 from pathlib import Path
@@ -11,6 +10,7 @@ import pyarrow.compute as pc
 from pyarrow import csv, parquet
 
 from stream_cluster.errors import Failure, UsageError
+from stream_cluster.store.scratch import scratch_folder
 
 _FORMULA = r"^([\t\r\n]|\s*[-=+@])"  # how a cell that a spreadsheet would run begins
 
@@ -28,8 +28,8 @@ def save(out: Path, tables: Iterable[pa.Table]) -> int:
     rest = map(_for_spreadsheets, tables) if as_csv else iter(tables)
     first, rows = next(rest), 0
     try:
-        with tempfile.TemporaryDirectory(dir=out.parent, prefix=".") as folder:
-            draft = Path(folder, out.name)
+        with scratch_folder(out.parent) as folder:
+            draft = folder / out.name
             draft.touch(0o600)
             writer = csv.CSVWriter if as_csv else parquet.ParquetWriter
             with draft.open("wb") as file, writer(file, first.schema) as written:

@@ -40,7 +40,9 @@ class Filter:
         if self.incident is not None:
             query = query.where(mention.incident == schema.storable(self.incident))
         if self.caller is not None:
-            query = query.where(mention.callers.contains(_listed([self.caller]), autoescape=True))
+            # Not LIKE, which ignores case in SQLite.
+            others = sa.func.replace(mention.callers, _listed([self.caller]), "")
+            query = query.where(others != mention.callers)
         return query
 
     @property

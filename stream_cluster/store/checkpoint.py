@@ -81,6 +81,8 @@ def prune(connection: sa.Connection, shard: str, newest: float, retention: float
         # EXCEPT is hashed or sorted, where PostgreSQL may answer NOT IN by a quadratic scan.
         return old.except_(sa.select(schema.outbox.c.item).filter_by(kind=table.name))
 
+    if connection.dialect.name == "sqlite":  # or what is deleted stays readable in the file
+        connection.exec_driver_sql("PRAGMA secure_delete = ON").close()
     # Rejects that came before any record start to age now.
     untimed = sa.update(rejects).filter_by(shard=shard, last=0)
     connection.execute(untimed.values(first=newest, last=newest))

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ _SQLITE_WRITER = (
     "PRAGMA synchronous = FULL",  # a power cut must not undo a commit whose alerts were sent
     "PRAGMA journal_size_limit = 67108864",
     "PRAGMA cache_size = -32768",
+    "PRAGMA secure_delete = FAST",  # some builds would write zeros over every replaced part
 )
 _POSTGRESQL_WRITER = (
     # A frozen worker must not hold a row that its successor needs.
@@ -31,6 +32,19 @@ _POSTGRESQL_DEFAULTS = {
 
 class StoreError(Failure):
     """The database failed. What it holds is its last whole checkpoint."""
+
+
+@contextmanager
+def loading(store: str) -> Iterator[None]:
+    """Explain the errors by which damaged or newer state is refused."""
+    try:
+        yield
+    except (ValueError, KeyError) as error:
+        cause = f"{error} is missing" if isinstance(error, KeyError) else str(error)
+        raise Failure(
+            f"The store {store} cannot be loaded: {_first_line(cause)}. It was left "
+            "untouched. Restore it from a backup, or replay into a new --store."
+        ) from error
 
 
 class Database:
@@ -54,17 +68,23 @@ class Database:
         try:
             yield
         except (sa.exc.SQLAlchemyError, self.engine.dialect.loaded_dbapi.Error, OSError) as error:
-            # Later lines of a driver's message can quote a row, and so a phone number.
-            cause = str(getattr(error, "orig", error)).partition("\n")[0].rstrip(".")
+            remedy = "the database can be reached and has room"
+            if self.path:
+                remedy = "its disk has room. If it is damaged, restore it from a backup"
+            cause = _first_line(getattr(error, "orig", error))
             raise StoreError(
-                f"Cannot use the store {self.name}: {cause}. Check --store, and that the "
-                "database can be reached and has room."
+                f"Cannot use the store {self.name}: {cause}. Check --store, and that {remedy}."
             ) from error
 
     @contextmanager
     def transaction(self) -> Iterator[sa.Connection]:
-        with self.explained(), self.engine.begin() as connection:
+        with loading(self.name), self.explained(), self.engine.begin() as connection:
             yield connection
+
+    def pragma(self, statement: str) -> Any:
+        """Run one of SQLite's pragmas outside a transaction, and return its first row."""
+        with self.explained(), closing(self.engine.raw_connection()) as connection:
+            return next(iter(connection.cursor().execute(f"PRAGMA {statement}").fetchall()), None)
 
     def blueprint(self, connection: sa.Connection) -> dict[str, Any] | None:
         """What the store was built with, or None if the database is still empty."""
@@ -81,6 +101,11 @@ class Database:
                 f"{schema.FORMAT}. Upgrade stream-cluster, or name a new --store."
             )
         return dict(connection.execute(sa.select(schema.header.c.blueprint)).scalar_one())
+
+
+def _first_line(error: object) -> str:
+    """Later lines of a message can quote a row, and so a phone number."""
+    return str(error).partition("\n")[0].rstrip(".")
 
 
 def _url(address: str) -> sa.URL:

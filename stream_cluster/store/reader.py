@@ -12,24 +12,13 @@ from stream_cluster.errors import Failure
 from stream_cluster.store import blocks, schema
 from stream_cluster.store.blocks import Block, Filter, Item
 from stream_cluster.store.database import Database
+from stream_cluster.store.database import loading as loading
 
 Row = sa.RowMapping
 
 
 class NoStore(Failure):
     """Nothing has been written at this address yet."""
-
-
-@contextmanager
-def loading(store: str) -> Iterator[None]:
-    """Explain the ValueError by which damaged or newer state is refused."""
-    try:
-        yield
-    except ValueError as error:
-        raise Failure(
-            f"The store {store} cannot be loaded: {str(error).rstrip('.')}. It was left "
-            "untouched. Restore it from a backup, or replay into a new --store."
-        ) from error
 
 
 class Snapshot:
@@ -53,10 +42,9 @@ class Snapshot:
 
     def parts(self, shard: str, owner: str) -> dict[str, bytes]:
         rows = self._rows(sa.select(schema.parts).filter_by(shard=shard, owner=owner))
-        with loading(self.store):
-            for row in rows:
-                if not isinstance(row["data"], bytes) or zlib.crc32(row["data"]) != row["checksum"]:
-                    raise ValueError(f"its {owner} part {row['name']} is damaged")
+        for row in rows:
+            if not isinstance(row["data"], bytes) or zlib.crc32(row["data"]) != row["checksum"]:
+                raise ValueError(f"its {owner} part {row['name']} is damaged")
         return {row["name"]: row["data"] for row in rows}
 
     def positions(self, shard: str) -> dict[str, Any]:
@@ -79,8 +67,7 @@ class Snapshot:
         """Items of `alerts`, `incidents` or `rejects`, newest first."""
         table = schema.metadata.tables[kind]
         if table is not schema.incidents:
-            with loading(self.store):
-                return blocks.page(self._connection, table, wanted, limit)
+            return blocks.page(self._connection, table, wanted, limit)
         row = table.c
         query = sa.select(table).where(wanted.overlaps(table))
         if wanted.after is not None:
@@ -97,8 +84,7 @@ class Snapshot:
         self, start: float | None, end: float | None, most: int
     ) -> tuple[int, Sequence[Item]]:
         """How many alerts lie in [start, end), and up to `most` from all over it."""
-        with loading(self.store):
-            return blocks.sample(self._connection, Filter(start, end), most)
+        return blocks.sample(self._connection, Filter(start, end), most)
 
     def outbox(self, sink: str, shards: Sequence[str] | None) -> list[tuple[int, str, list[Item]]]:
         """A sink's oldest entries, a block's worth in all: each one's number, kind and items."""
@@ -112,8 +98,7 @@ class Snapshot:
             table = schema.metadata.tables[entry["kind"]]
             # The row is gone if a former owner delivered it, and it was pruned, just now.
             for row in self._rows(sa.select(table).filter_by(seq=entry["item"])):
-                with loading(self.store):
-                    items = Block(row).rows.to_pylist() if table is schema.alerts else [dict(row)]
+                items = Block(row).rows.to_pylist() if table is schema.alerts else [dict(row)]
                 entries.append((entry["seq"], entry["kind"], items))
         return entries
 

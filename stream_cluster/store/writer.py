@@ -1,5 +1,6 @@
 """Writing. A writer holds the store, claims shards, and commits their checkpoints."""
 
+import logging
 import secrets
 import threading
 from collections.abc import Iterator, Sequence
@@ -19,6 +20,8 @@ from stream_cluster.store import schema
 from stream_cluster.store.checkpoint import Checkpoint, prune, write
 from stream_cluster.store.database import Database
 from stream_cluster.store.reader import Snapshot
+
+log = logging.getLogger(__name__)
 
 SOLE_SHARD = "files"  # of `replay`, and of a lone Kafka worker, which so goes on from a replay
 OWNERS = ("model", "history", "incidents")
@@ -79,8 +82,12 @@ class Writer:
             self._held = held.pop_all()
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self._held.close()
+    def __exit__(self, error: object, *_: object) -> None:
+        with self._held, self._turn:
+            # SQLite empties its -wal file only if the last connection to close may write.
+            settles = self._database.path and self.exists and not error
+            if settles and self._database.pragma("wal_checkpoint(TRUNCATE)")[0]:
+                log.warning("A reader is busy, so copy %s only with its -wal file.", self.name)
 
     def _close(self) -> None:
         with self._turn:
@@ -129,10 +136,8 @@ class Writer:
                 if not path.exists():
                     path.touch(0o600)
                 path.chmod(0o600)
-                outside_a_transaction = self._database.engine.raw_connection()
-                outside_a_transaction.cursor().execute("PRAGMA page_size = 16384")
-                outside_a_transaction.cursor().execute("PRAGMA journal_mode = WAL").fetchall()
-                outside_a_transaction.close()
+                self._database.pragma("page_size = 16384")
+                self._database.pragma("journal_mode = WAL")
         with self._transaction() as connection:
             if path is None:  # workers may start together
                 connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_CREATING)))
@@ -169,6 +174,8 @@ class Writer:
             row = connection.execute(sa.select(schema.shards).filter_by(name=shard)).one()
             stored = Snapshot(self.name, connection, self.blueprint)
             parts = {owner: stored.parts(shard, owner) for owner in OWNERS}
+            if row.summarised and not parts["model"]:
+                raise ValueError(f"the model of shard {shard} is missing")
             positions = stored.positions(shard)
         self._claimed |= {shard}
         return Claim(self.name, shard, row.epoch, row.checkpoints, row.summarised, positions, parts)

@@ -1,6 +1,8 @@
 import shutil
 import signal
 import sqlite3
+import subprocess
+import sys
 import time
 from contextlib import closing
 from pathlib import Path
@@ -117,6 +119,9 @@ def test_a_store_refuses_other_features(cli, points, options, config, named):
     [
         ("UPDATE stream_cluster SET format = 2", "format 2"),
         ("UPDATE parts SET data = substr(data, 2) WHERE owner = 'model'", "damaged"),
+        ("DELETE FROM parts WHERE owner = 'model'", "is missing"),
+        ("UPDATE shards SET status = '{'", "cannot be loaded"),
+        ("UPDATE stream_cluster SET blueprint = '{}'", "cannot be loaded"),
         ("DROP TABLE stream_cluster", "another program's"),
     ],
 )
@@ -155,6 +160,7 @@ def test_retention_prunes_by_event_time(cli, log, replayed, monkeypatch):
     Path("later.csv").write_text("start,caller,callee,duration\n" + "".join(later))
     cli("replay", "later.csv")
     assert cli.items("rejects") == []
+    assert b"never,201,202,5" not in Path("stream-cluster.db").read_bytes()
 
 
 def test_demo_finds_attacks_and_keeps_out_of_real_stores(cli, replayed):
@@ -163,3 +169,37 @@ def test_demo_finds_attacks_and_keeps_out_of_real_stores(cli, replayed):
     assert found["incidents"]["items"]
     assert not Path("stream-cluster.db").exists()
     assert cli.run("demo", *replayed).code == 2
+
+
+def test_a_demo_replaces_the_one_before(cli):
+    assert [cli("demo", "--calls", n)["status"]["read"] for n in (30, 20, 20)] == [30, 20, 20]
+
+
+def test_the_file_alone_is_the_store_even_if_a_reader_outlasts_the_writer(cli, points):
+    cli("replay", "points.csv", "--features", "x,y")
+    Path("more.csv").write_text("x,y\n1,2\n")
+    with closing(sqlite3.connect("file:stream-cluster.db?mode=ro", uri=True)) as reader:
+        reader.execute("SELECT * FROM shards").fetchall()
+        cli("replay", "more.csv", "--features", "x,y")
+    assert cli("status", "--store", shutil.copy("stream-cluster.db", "copy.db"))["read"] == 3001
+
+
+@pytest.mark.parametrize("timed", [True, False])
+def test_records_with_and_without_times_are_not_mixed(cli, points, timed):
+    first, second = (["--time", "at"], []) if timed else ([], ["--time", "at"])
+    cli("replay", "points.csv", "--features", "x,y", *first)
+    Path("more.csv").write_text("at,x,y\n1773460000,1,2\n")
+    result = cli.run("replay", "more.csv", "--features", "x,y", *second)
+    assert (result.code, "have a time" in result.err, cli("status")["read"]) == (2, True, 3000)
+
+
+def test_a_killed_process_leaves_no_scratch_records(tmp_path):
+    script = (
+        "import os, sys; from stream_cluster.store.scratch import scratch_folder\n"
+        "with scratch_folder(sys.argv[1]) as folder:\n"
+        "    print((folder / 'calls').write_text('201'), flush=True)\n"
+        "    os.kill(os.getpid(), 9)"
+    )
+    # This returns once the sweeper, which shares the pipe, has ended too.
+    done = subprocess.run([sys.executable, "-c", script, tmp_path], capture_output=True)
+    assert (done.returncode, done.stdout, list(tmp_path.iterdir())) == (-9, b"3\n", [])

@@ -170,6 +170,14 @@ def test_awkward_text_is_stored_and_found(writer, queries):
     assert queries.status()["undelivered"] == {}
 
 
+def test_a_caller_is_matched_exactly(writer, queries):
+    call = {"caller": "Ann", "callee": "+252612345678", "duration": 9000}
+    burst = [json.dumps({**call, "start": 1773480000 + i}).encode() for i in range(30)]
+    feed(writer, Shard(SETTINGS, writer.claim("a")), batch(0, 2000, extra=burst))
+    found = [queries.incidents(AlertOptions(caller=who))["items"] for who in ("Ann", "ann", "A_n")]
+    assert list(map(bool, found)) == [True, False, False]
+
+
 def test_retention_spares_what_is_undelivered(address, queries):
     call = {"caller": "666", "callee": "+252612345678", "duration": 9000}
     burst = [json.dumps({**call, "start": 1773480000 + i}).encode() for i in range(30)]

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +22,8 @@ from stream_cluster.records.encoder import Encoded, Encoder
 from stream_cluster.records.history_shares import place_of
 from stream_cluster.settings import Settings
 from stream_cluster.sources.batch import REJECTS, Batch
-from stream_cluster.sources.files import BATCH, FileSource
+from stream_cluster.sources.files import BATCH
+from stream_cluster.store.scratch import scratch_folder
 from stream_cluster.store.writer import Claim, Writer
 
 FEWEST_ROWS = 10_000  # of a task, which spends its first ones on learning what is normal
@@ -39,23 +39,24 @@ class _Result(NamedTuple):
 
 def backfill(
     master: str,
-    source: FileSource,
+    batches: Iterable[Batch],
+    total: int,
     settings: Settings,
     writer: Writer,
     name: str,
     advance: Callable[[int, int], None],
 ) -> None:
-    """Store all of `source` in the shard `name`, or nothing."""
-    with connected(master) as spark, TemporaryDirectory(prefix="stream-cluster-") as folder:
-        count = max(min(spark.defaultParallelism, source.total // FEWEST_ROWS, MOST_TASKS), 1)
-        paths = [Path(folder, f"{place}.arrow") for place in range(count)]
+    """Store all `total` rows of `batches` in the shard `name`, or nothing."""
+    with connected(master) as spark, scratch_folder() as folder:
+        count = max(min(spark.defaultParallelism, total // FEWEST_ROWS, MOST_TASKS), 1)
+        paths = [folder / f"{place}.arrow" for place in range(count)]
         claim = writer.claim(name)
         whole = _Whole(settings, claim)
         try:
-            whole.deal(source, paths, lambda rows: advance(rows, source.total))
+            whole.deal(batches, paths, lambda rows: advance(rows, total))
         except OSError as error:
             raise Failure(
-                f"Spark's input needs room in {Path(folder).parent}: {error}. "
+                f"Spark's input needs room in {folder.parent}: {error}. "
                 "Set TMPDIR to a folder with more."
             ) from None
         # Executors are not told the store's address, nor the sinks', which may hold passwords.

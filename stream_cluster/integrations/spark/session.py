@@ -35,7 +35,7 @@ def connected(master: str) -> Iterator[SparkContext]:
             os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
         logging.getLogger().addHandler(logging.NullHandler())  # Py4J logs tracebacks when stopped
         with SparkContext(master, conf=SparkConf().setAll(list(_OPTIONS.items()))) as context:
-            for stop in signal.SIGINT, signal.SIGTERM:  # unwind, so that no calls stay on the disk
+            for stop in signal.SIGINT, signal.SIGTERM:  # unwind, so that Spark stops too
                 signal.signal(stop, signal.default_int_handler)
             yield context
     except PySparkRuntimeError as error:
