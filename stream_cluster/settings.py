@@ -1,5 +1,7 @@
 """Every setting. A flag beats an environment variable, which beats the file."""
 
+import logging
+import os
 import re
 import tomllib
 from collections.abc import Mapping, Sequence
@@ -19,11 +21,13 @@ from stream_cluster.records.features import CallSettings, Feature
 from stream_cluster.records.layouts import InputSettings
 from stream_cluster.sources.kafka.settings import KafkaSettings
 
-MAX_K = 1000
+log = logging.getLogger(__name__)
+
 _CALL_K = 12  # calls shade into one another, so there is no natural number to find
 _CALL_HALF_LIFE = 7 * 86400.0  # long enough for weekends to stay normal
 
 Duration = Annotated[float, BeforeValidator(times.seconds)]
+ClusterCount = Annotated[int, Field(ge=1, le=1000)] | Literal["auto"]
 
 
 def _token(given: object) -> str:
@@ -37,7 +41,7 @@ class ModelSettings(BaseModel):
 
     model_config = ConfigDict(extra="forbid")
 
-    k: Annotated[int, Field(ge=1, le=MAX_K)] | Literal["auto"] | None = None
+    k: ClusterCount | None = None
     max_micro_clusters: int = Field(2048, ge=16, le=1_000_000)
     scale: bool = True
     alert_rate: float = Field(0.001, gt=0, lt=0.5)
@@ -104,6 +108,11 @@ def load(
     features: Sequence[str] | None = None,
 ) -> Settings:
     """`flags` are nested as the file is; None is not given. `features` means not calls."""
+    # Only a warning: Kubernetes sets variables that are named after each service.
+    known = rf"(CONFIG|TEST_.*|({'|'.join(Settings.model_fields)})(__.*)?)$"
+    for name in os.environ:
+        if re.match(rf"STREAM_CLUSTER_(?!{known})", name, re.IGNORECASE):
+            log.warning("%s is no setting. Write its path, as in STREAM_CLUSTER_MODEL__K.", name)
     try:
         given = _merged(_read(config) if config else {}, EnvSettingsSource(Settings)())
     except SettingsError as error:

@@ -47,6 +47,6 @@ def _program(
 def main(arguments: Sequence[str] | None = None) -> None:
     try:
         app(arguments, prog_name="stream-cluster")
-    except Failure as error:
+    except (Failure, OSError) as error:  # such as a full disk under standard output
         terminal.note(str(error), "red")
         sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -1,6 +1,7 @@
 """The commands that write a table from the stored model: export and label."""
 
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -45,6 +46,7 @@ def export(
 
 @app.command(rich_help_panel=o.EXPORTING)
 def label(
+    context: typer.Context,
     files: o.Files,
     out: Annotated[Path, typer.Option("--out", metavar="OUT", help=_OUT)],
     format: o.Format = None,
@@ -57,22 +59,23 @@ def label(
 ) -> None:
     """Give each record its cluster and score under the stored model, learning nothing."""
     from stream_cluster.cli import saving
+    from stream_cluster.queries import Queries
     from stream_cluster.sources.files import FileSource
 
     settings = o.configure(config, store, format, features, time, timezone)
     saving.check(out, files)
-    with opened(config, store) as queries:
-        model = queries.model()
+    queries = context.with_resource(closing(Queries(settings.store)))
+    model = queries.model()
     stored = model.features
     if features is not None and set(settings.features) != set(stored.features):
         raise UsageError(
             f"The store was built with the features {', '.join(stored.features)}. "
             "Leave out --features."
         )
-    encoder = model.encoder(settings, {})
     done: dict[str, Any] = {"out": str(out), "labelled": 0, "alerts": 0, "rejected": 0}
 
     def labelled(source: FileSource) -> Iterator["pa.Table"]:
+        encoder = None
         with terminal.progress("Labelling") as advance:
             for batch in source:
                 if len(batch.rejects) and not done["rejected"]:
@@ -80,6 +83,7 @@ def label(
                     terminal.note("Left out {source}:{position}: {reason}.".format(**first))
                 done["rejected"] += len(batch.rejects)
                 if len(batch.records):
+                    encoder = encoder or queries.encoder_for(batch.records, settings)
                     table = model.label(batch.records, encoder)
                     done["labelled"] += len(table)
                     done["alerts"] += int(table["alert"].to_numpy().sum())

@@ -27,6 +27,7 @@ Store = Annotated[
         show_default="stream-cluster.db",
     ),
 ]
+Unused = Annotated[str | None, Option(hidden=True)]  # a common option, so that scripts may pass it
 Config = Annotated[
     Path | None,
     Option("--config", metavar="FILE.toml", envvar="STREAM_CLUSTER_CONFIG", help="Settings."),
@@ -53,7 +54,7 @@ From = Annotated[
     str | None, _text("--from", "TIME", "The span's start, such as 2026-03-13T22:00Z.")
 ]
 To = Annotated[str | None, _text("--to", "TIME", "The span's end, which is excluded.")]
-K = Annotated[int | None, _text("--k", "N", "How many clusters. By default model.k.")]
+K = Annotated[str | None, _text("--k", "N", "How many clusters, or auto. By default model.k.")]
 Limit = Annotated[
     int | None, Option("--limit", metavar="N", help="Rows a page.", show_default="20; JSON 100")
 ]

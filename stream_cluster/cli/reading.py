@@ -40,7 +40,7 @@ def inspect(
     features: o.Features = None,
     time: o.Time = None,
     timezone: o.Timezone = None,
-    store: Annotated[str | None, typer.Option(hidden=True)] = None,  # common, but of no use here
+    store: o.Unused = None,
     config: o.Config = None,
     json: o.Json = False,
 ) -> None:
@@ -61,6 +61,8 @@ def generate(
     labels: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Where to write which calls are attacks.")
     ] = None,
+    store: o.Unused = None,
+    config: o.Unused = None,
     json: o.Json = False,
 ) -> None:
     """Write a made-up call log, with attacks among ordinary traffic."""

@@ -9,6 +9,7 @@ from typing import Any
 from stream_cluster.cli import words
 from stream_cluster.cli.terminal import note, say, table, width
 from stream_cluster.cli.words import counted, number
+from stream_cluster.records import wording
 from stream_cluster.times import instant
 
 Document = dict[str, Any]
@@ -19,7 +20,7 @@ _CALL_COLUMNS: dict[str, tuple[str, Callable[[float], str]]] = {
     "duration": ("Talk", words.length),
     "answered": ("Answered", words.share),
     "international": ("Abroad", words.share),
-    "hour": ("Around", words.hour),
+    "hour": ("Around", wording.hour),
 }
 
 
@@ -92,7 +93,7 @@ def clusters(found: Document, every: bool = False) -> None:
         held = words.share(sum(each["share"] for each in rest))
         say(f"... and {len(rest):,} smaller, with {held} between them. --k or --json lists all.")
     if not all(each["established"] for each in listed):
-        say("", "* Not established: outside the large clusters that hold 85% of the traffic.", style="dim")
+        say("", "* Not established: outside the large clusters that hold 85% of all.", style="dim")
     if not calls and (hidden := len(listed[0]["centroid"]) - len(columns)):
         say(f"--json shows {counted(hidden, 'more feature')}.", style="dim")
     return None

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from stream_cluster.records import wording
 from stream_cluster.times import instant
 
 
@@ -14,7 +15,7 @@ def number(value: Any) -> str:
         return value or ""
     if isinstance(value, bool):
         return "yes" if value else "no"
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
+    return wording.number(value)
 
 
 def fixed(value: float | None, places: int) -> str:
@@ -34,10 +35,6 @@ def length(seconds: float) -> str:
     minutes, seconds = divmod(round(seconds), 60)
     hours, minutes = divmod(minutes, 60)
     return f"{hours}:{minutes:02}:{seconds:02}" if hours else f"{minutes}:{seconds:02}"
-
-
-def hour(hours: float) -> str:
-    return "{:02}:{:02}".format(*divmod(round(hours * 60) % 1440, 60))
 
 
 def minute(time: str | float | None) -> str:

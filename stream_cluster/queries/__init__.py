@@ -1,5 +1,6 @@
 """Every question, answered as plain data from one snapshot of the store. Nothing is changed."""
 
+import math
 import threading
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -7,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 from stream_cluster.alerts import documents
 from stream_cluster.alerts.documents import Document
 from stream_cluster.errors import UsageError
-from stream_cluster.queries import summaries
 from stream_cluster.queries.options import (
     AlertOptions,
     ChangeOptions,
@@ -20,9 +20,11 @@ from stream_cluster.queries.status import newest, status
 from stream_cluster.records.feature_set import FeatureSet
 from stream_cluster.settings import Settings
 from stream_cluster.store.blocks import Filter, Item
-from stream_cluster.store.reader import Reader, Snapshot, loading
+from stream_cluster.store.reader import Reader, Snapshot
 
 if TYPE_CHECKING:
+    import pyarrow as pa
+
     from stream_cluster.queries.model import Model
     from stream_cluster.records.encoder import Encoder
 
@@ -49,16 +51,15 @@ class Queries:
             return status(snapshot)
 
     def clusters(self, options: ClusterOptions) -> Document:
-        model = self.model()
-        return summaries.clusters(model.clusters(options), model.features)
+        """The kinds of traffic in a span of time."""
+        return self.model().clusters(options)
 
     def micro_clusters(self, options: MicroOptions) -> Document:
-        from stream_cluster.queries.micro import micro_clusters
-
-        model = self.model()
-        return micro_clusters(model.clusters(options), model.features, options.limit)
+        """A span's micro-clusters. Past `limit`, neighbours are merged."""
+        return self.model().micro_clusters(options)
 
     def overview(self, options: ClusterOptions) -> Document:
+        """A span's clusters, their traffic over time and their map: what the dashboard draws."""
         from stream_cluster.queries.overview import overview
 
         with self._reader.snapshot() as snapshot:
@@ -67,32 +68,43 @@ class Queries:
             return overview(model, options, snapshot)
 
     def changes(self, options: ChangeOptions) -> Document:
-        model = self.model()
-        return summaries.changes(model.changes(options), model.features)
+        """How a span, by default the last day, differs from the one before it."""
+        return self.model().changes(options)
 
     def alerts(self, options: AlertOptions) -> Document:
+        """The unusual records and why they stand out, newest first."""
         with self._reader.snapshot() as snapshot:
             features = FeatureSet.from_spec(snapshot.blueprint["spec"])
             return _page(snapshot, "alerts", options, lambda row: documents.alert(row, features))
 
     def incidents(self, options: AlertOptions) -> Document:
+        """The callers and number ranges to look at, newest first."""
         with self._reader.snapshot() as snapshot:
             return _page(snapshot, "incidents", options, documents.incident)
 
     def rejects(self, options: PageOptions) -> Document:
+        """The rows that could not be read, newest first."""
         keys = ("source", "position", "reason", "text")
         with self._reader.snapshot() as snapshot:
             return _page(snapshot, "rejects", options, lambda row: {key: row[key] for key in keys})
 
     def score(self, messages: Sequence[bytes], settings: Settings) -> Document:
         """Score JSON records against the stored model and history, learning nothing."""
-        with self._loading, self._reader.snapshot() as snapshot, loading(snapshot.store):
+        with self._loading, self._reader.snapshot() as snapshot:
             model = self._current(snapshot)
             if self._histories[0] != model.version:
-                stored = [snapshot.parts(shard["name"], "history") for shard in snapshot.shards]
-                encoders = [model.encoder(settings, each) for each in stored or [{}]]
-                self._histories = model.version, encoders
+                self._histories = model.version, model.histories(snapshot, settings)
             return model.score(messages, settings, self._histories[1])
+
+    def encoder_for(self, records: "pa.Table", settings: Settings) -> "Encoder":
+        """A copy of the stored history if `records` go on from it. Earlier records are already
+        part of it, and would be judged by what came after them, so they start with none."""
+        with self._loading, self._reader.snapshot() as snapshot:
+            model, now = self._current(snapshot), newest(snapshot)
+            encoder = model.encoder(settings, {})
+            if model.features.calls and now and records["time"][len(records) // 2].as_py() > now:
+                encoder.gather(model.histories(snapshot, settings))
+            return encoder
 
     def model(self) -> "Model":
         with self._loading, self._reader.snapshot() as snapshot:
@@ -116,7 +128,7 @@ def _page(
             raise UsageError("These records have no time, so leave out last, from and to.")
         if now is not None and options.last is not None:
             # The end keeps out a record stamped far in the future, which `now` disregards.
-            start, end = now - options.last, now + options.last
+            start, end = now - options.last, math.nextafter(now, math.inf)
     whose = options.model_dump(include={"caller", "incident"})
     rows = snapshot.page(kind, Filter(start, end, after=options.after, **whose), options.limit + 1)
     page = rows[: options.limit]

@@ -7,16 +7,17 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from stream_cluster.core.summariser import Changes, Clusters, Scores, Summariser
+from stream_cluster.alerts.documents import Document
+from stream_cluster.core.summariser import Clusters, Scores, Summariser
 from stream_cluster.errors import UsageError
-from stream_cluster.queries.options import ChangeOptions, ClusterOptions
-from stream_cluster.queries.summaries import span
+from stream_cluster.queries import summaries
+from stream_cluster.queries.options import ChangeOptions, ClusterOptions, MicroOptions
 from stream_cluster.records.encoder import Encoder
 from stream_cluster.records.feature_set import FeatureSet
 from stream_cluster.records.layouts import InputSettings
 from stream_cluster.records.messages import MessageParser
 from stream_cluster.settings import Settings
-from stream_cluster.store.reader import Snapshot, loading
+from stream_cluster.store.reader import Snapshot
 
 _DAY = 86400.0
 
@@ -29,32 +30,38 @@ class Model:
         self.blueprint = snapshot.blueprint
         self.features = FeatureSet.from_spec(self.blueprint["spec"])
         started = [shard["name"] for shard in snapshot.shards if shard["summarised"]]
-        with loading(snapshot.store):
-            each = (Summariser.from_parts(snapshot.parts(name, "model")) for name in started)
-            self.summariser = next(each, None) or Summariser()
-            for other in each:
-                self.summariser.merge(other)
+        each = (Summariser.from_parts(snapshot.parts(name, "model")) for name in started)
+        self.summariser = next(each, None) or Summariser()
+        for other in each:
+            self.summariser.merge(other)
 
-    def clusters(self, options: ClusterOptions) -> Clusters:
+    def found(self, options: ClusterOptions) -> Clusters:
         with _answerable():
             return self.summariser.clusters(options.k, options.start, options.end, options.last)
 
-    def changes(self, options: ChangeOptions) -> Changes:
+    def clusters(self, options: ClusterOptions) -> Document:
+        return summaries.clusters(self.found(options), self.features)
+
+    def micro_clusters(self, options: MicroOptions) -> Document:
+        return summaries.micro_clusters(self.found(options), self.features, options.limit)
+
+    def changes(self, options: ChangeOptions) -> Document:
         versus = None if options.versus_from is None else (options.versus_from, options.versus_to)
         last = options.last or (_DAY if options.start is None else None)
         with _answerable():
-            return self.summariser.changes(options.k, options.start, options.end, last, versus)
+            found = self.summariser.changes(options.k, options.start, options.end, last, versus)
+        return summaries.changes(found, self.features)
 
     def reduced(self, options: ClusterOptions) -> tuple[dict[str, Any], pa.Table]:
         """A span and its micro-clusters. The sums are of the encoded columns, which add up."""
-        found = self.clusters(options)
+        found = self.found(options)
         micro, names = found.micro, self.features.columns
         counts = micro.n.round().astype(np.int64)
         columns: dict[str, Any] = {"cluster": found.ids[found.labels], "n": counts}
         for prefix, sums in ("linear_sum", micro.linear_sum), ("squared_sum", micro.squared_sum):
             sums = sums.reshape(len(micro.n), len(names))
             columns |= {f"{prefix}_{name}": sums[:, i] for i, name in enumerate(names)}
-        return span(found), pa.table(columns)
+        return summaries.span(found), pa.table(columns)
 
     def reading(self, settings: Settings) -> InputSettings:
         """How to read new records: in the store's time zone, unless another is named."""
@@ -65,6 +72,11 @@ class Model:
     def encoder(self, settings: Settings, history: dict[str, bytes]) -> Encoder:
         calls = settings.calls.model_copy(update=self.blueprint["calls"])
         return Encoder(self.features, calls, self.blueprint["input"]["timezone"], history)
+
+    def histories(self, snapshot: Snapshot, settings: Settings) -> list[Encoder]:
+        """Each shard's caller history."""
+        stored = [snapshot.parts(shard["name"], "history") for shard in snapshot.shards]
+        return [self.encoder(settings, each) for each in stored or [{}]]
 
     def label(self, records: pa.Table, encoder: Encoder) -> pa.Table:
         """Records with their cluster and score. Their history goes to `encoder`, not the store."""
@@ -116,4 +128,4 @@ def _answerable() -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        raise UsageError(f"Wrong option: {str(error).rstrip('.')}.") from error
+        raise UsageError(f"Cannot answer that: {str(error).rstrip('.')}.") from error

@@ -15,7 +15,7 @@ from pydantic import (
 
 from stream_cluster import times
 from stream_cluster.errors import UsageError
-from stream_cluster.settings import MAX_K, explain
+from stream_cluster.settings import ClusterCount, Duration, explain
 
 MAX_LIMIT = 10_000
 
@@ -35,7 +35,6 @@ def cursor(time: float, row: int) -> str:
 
 
 _TEXT = WithJsonSchema({"type": "string"})
-Duration = Annotated[float, BeforeValidator(times.seconds), _TEXT]
 Instant = Annotated[float, BeforeValidator(times.instant), _TEXT]
 Cursor = Annotated[Any, BeforeValidator(_cursor), _TEXT]
 
@@ -45,7 +44,7 @@ class Span(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    last: Duration | None = None
+    last: Annotated[Duration, _TEXT] | None = None
     start: Instant | None = Field(None, alias="from")
     end: Instant | None = Field(None, alias="to")
 
@@ -63,7 +62,7 @@ class Span(BaseModel):
 
 
 class ClusterOptions(Span):
-    k: int | None = Field(None, ge=1, le=MAX_K)
+    k: ClusterCount | None = None
 
 
 class MicroOptions(ClusterOptions):

@@ -1,12 +1,10 @@
 """What the dashboard draws: a span's clusters, and their map at a size that a page can hold."""
 
-from typing import Any
-
 import numpy as np
 
+from stream_cluster.alerts.documents import Document
 from stream_cluster.core.kmeans import assign
 from stream_cluster.queries import summaries
-from stream_cluster.queries.micro import micro_clusters
 from stream_cluster.queries.model import Model
 from stream_cluster.queries.options import ClusterOptions
 from stream_cluster.queries.timeline import timeline
@@ -14,14 +12,12 @@ from stream_cluster.records.feature_set import FeatureSet
 from stream_cluster.store.reader import Snapshot
 from stream_cluster.times import rfc3339
 
-Document = dict[str, Any]
-
 MOST_POINTS = 800
 MOST_ALERTS = 200
 
 
 def overview(model: Model, options: ClusterOptions, snapshot: Snapshot) -> Document:
-    found, features = model.clusters(options), model.features
+    found, features = model.found(options), model.features
     micro, labels = found.micro, found.labels
     if micro.recency is not None and micro.start:
         # These are the live tree's, which mix all times. Those of the intervals keep them apart.
@@ -34,7 +30,7 @@ def overview(model: Model, options: ClusterOptions, snapshot: Snapshot) -> Docum
         **summaries.clusters(found, features),
         "features": {name: _kind(features, name) for name in features.features},
         "timeline": timeline(micro, labels, len(found)),
-        "map": micro_clusters(found, features, MOST_POINTS)["micro_clusters"],
+        "map": summaries.micro_clusters(found, features, MOST_POINTS)["micro_clusters"],
         "alerts": count,
         "alert_sample": [
             {

@@ -12,6 +12,8 @@ from stream_cluster.records.fields import Field
 MAX_CATEGORIES = 64
 OTHER = "other"  # if listed, the category that takes every unlisted value
 SECONDS_IN = {"day": 86_400, "week": 7 * 86_400}
+_SHOWN_IN = {"day": 24, "week": 7}
+_DIGITS = 12  # that survive the way through a logarithm or an angle and back
 _STEPS = {"binary": 0.5, "nominal": 0.5, "ordinal": 1.0, "cyclic": 1.0}  # a coin's spread is 0.5
 
 Positive = Annotated[float, pydantic.Field(gt=0, le=1e12)]
@@ -91,11 +93,13 @@ class Feature(BaseModel):
         if self.type == "ordinal":
             return self.categories[min(max(round(cells[0]), 0), len(self.categories) - 1)]
         if self.period is not None:
-            turn = round(math.atan2(cells[1], cells[0]) / math.tau, 12) % 1
-            if isinstance(self.period, str):  # hours since midnight, or days since Monday
-                return turn * (24 if self.period == "day" else 7)
-            return turn * self.period
-        return math.copysign(math.expm1(abs(cells[0])), cells[0]) if self.log else float(cells[0])
+            # Hours since midnight, days since Monday, or the feature's own unit.
+            whole = _SHOWN_IN[self.period] if isinstance(self.period, str) else self.period
+            value = math.atan2(cells[1], cells[0]) / math.tau % 1 * whole
+            return round(value, _DIGITS - math.ceil(math.log10(whole))) % whole
+        if self.log:
+            return float(f"{math.copysign(math.expm1(abs(cells[0])), cells[0]):.{_DIGITS}g}")
+        return float(cells[0])
 
 
 class CallSettings(BaseModel):

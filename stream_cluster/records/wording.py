@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from stream_cluster.records.features import Feature
+if TYPE_CHECKING:  # the command line uses this module, and starts without pydantic
+    from stream_cluster.records.features import Feature
 
 # For each feature of a call: the word for a low value and for a high one.
 CALL_WORDS = {
@@ -29,7 +30,7 @@ def call_word(name: str, value: float) -> str | None:
 
 
 def word(
-    name: str, feature: Feature, centre: Sequence[float], apart: Sequence[float]
+    name: str, feature: "Feature", centre: Sequence[float], apart: Sequence[float]
 ) -> str | None:
     """A word for a cluster whose centre lies `apart` standard deviations from that of all."""
     if max(map(abs, apart)) < 0.5:
@@ -42,14 +43,14 @@ def word(
             return None
         if feature.period == "day":
             return next(part for end, part in _DAY_PARTS if value < end)
-        return _DAYS[int(value)] if feature.period == "week" else f"{name} near {_number(value)}"
+        return _DAYS[int(value)] if feature.period == "week" else f"{name} near {number(value)}"
     if feature.type == "binary":
         return name if value > _MOST else f"not {name}" if value < 1 - _MOST else None
     return f"{'high' if apart[0] > 0 else 'low'} {name}"
 
 
 def reason(
-    name: str, feature: Feature, seen: float | str, usual: float | str, calls: bool
+    name: str, feature: "Feature", seen: float | str, usual: float | str, calls: bool
 ) -> dict[str, Any]:
     if calls and name == "duration":
         text = f"lasted {_length(float(seen))}, usually {_length(float(usual))}"
@@ -61,15 +62,19 @@ def reason(
     return {"feature": name, "seen": seen, "usual": usual, "text": text}
 
 
-def _shown(feature: Feature, value: float | str) -> str:
+def _shown(feature: "Feature", value: float | str) -> str:
     if isinstance(value, str):
         return value
     if feature.period == "day":
-        return "{:02}:{:02}".format(*divmod(round(value * 60) % 1440, 60))
-    return _DAYS[int(value)] if feature.period == "week" else _number(value)
+        return hour(value)
+    return _DAYS[int(value)] if feature.period == "week" else number(value)
 
 
-def _number(value: float) -> str:
+def hour(hours: float) -> str:
+    return "{:02}:{:02}".format(*divmod(round(hours * 60) % 1440, 60))
+
+
+def number(value: float) -> str:
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
 
 

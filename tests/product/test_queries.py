@@ -191,3 +191,46 @@ def test_scoring_reads_the_stored_history_and_changes_nothing(cli, replayed):
     assert [scored["items"][i]["alert"] for i in (0, -1)] == [False, True]
     assert scored["items"][-1]["reasons"]
     assert [reject["position"] for reject in scored["rejects"]] == [41]
+
+
+def test_k_may_be_left_to_the_data(cli, points, monkeypatch):
+    monkeypatch.setenv("STREAM_CLUSTER_MODEL__K", "9")
+    cli("replay", "points.csv", *TABLE)
+    span = "--to", 1773362400  # before the stray
+    assert [len(cli("clusters", *span, *k)["clusters"]) for k in ([], ["--k", "auto"])] == [9, 2]
+
+
+def test_a_few_records_are_no_change(cli):
+    xs = [0] * 58 + [100] * 2 + [0] * 38 + [200] * 2 + [300] * 20
+    rows = (f"{1773360000 + 60 * i},{x}\n" for i, x in enumerate(xs))
+    Path("t.csv").write_text("at,x\n" + "".join(rows))
+    cli("replay", "t.csv", "--features", "x", "--time", "at")
+    found = cli("changes", "--from", "2026-03-13T01:00", "--to", "2026-03-13T02:00", "--k", 3)
+    assert ([each["n"] for each in found["appeared"]], found["vanished"]) == ([20], [])
+
+
+def test_members_are_shown_as_they_were_read(cli):
+    Path("one.csv").write_text("start,caller,callee,duration\n2026-03-13T10:00Z,201,202,21\n")
+    cli("replay", "one.csv")
+    member = cli("clusters")["clusters"][0]["representative"]
+    assert (member["duration"], member["hour"]) == (21, 10)
+
+
+def test_last_ends_at_the_newest_record_that_is_believed(cli, points):
+    with Path("points.csv").open("a") as file:
+        file.write("2099-01-01T00:00:00Z,-5000,5000\n1773363000,7000,7000\n")
+    cli("replay", "points.csv", *TABLE)
+    assert cli.items("alerts")[0]["time"] == "2099-01-01T00:00:00Z"
+    assert cli.items("alerts", "--last", "5000w")[0]["time"] == "2026-03-13T00:50:00Z"
+
+
+def test_later_calls_are_labelled_against_the_stored_history(cli, replayed):
+    calls = [(1774224000 + 9 * i, "201", f"+2526123{i:04}", 600) for i in range(40)]
+    lines = (",".join(map(str, call)) + "\n" for call in calls)
+    Path("next.csv").write_text("start,caller,callee,duration\n" + "".join(lines))
+    cli("label", "next.csv", "--out", "out.parquet", *replayed)
+    keys = "start", "caller", "callee", "duration"
+    messages = [json.dumps(dict(zip(keys, call, strict=True))).encode() for call in calls]
+    with closing(Queries(replayed[1])) as queries:
+        scores = [each["score"] for each in queries.score(messages, Settings())["items"]]
+    assert parquet.read_table("out.parquet")["score"].to_pylist() == pytest.approx(scores)

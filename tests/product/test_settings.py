@@ -59,6 +59,19 @@ def test_a_wrong_variable_is_named(cli, monkeypatch):
     assert "model.seed" in result.err
 
 
+def test_a_variable_that_sets_nothing_is_pointed_out(cli, replayed, monkeypatch):
+    monkeypatch.setenv("STREAM_CLUSTER_MODEL__ALERT_RATE", "0.01")
+    assert cli.run("status", *replayed).err == ""
+    monkeypatch.setenv("STREAM_CLUSTER_ALERT_RATE", "0.01")
+    assert "STREAM_CLUSTER_ALERT_RATE is no setting" in cli.run("status", *replayed).err
+
+
+def test_every_command_takes_the_common_options():
+    for name, command in typer.main.get_command(app).commands.items():
+        flags = {flag for option in command.params for flag in option.opts}
+        assert {"--store", "--config", "--json"} <= flags, name
+
+
 def test_calls_fade_in_a_week_and_tables_by_count(cli):
     assert load().blueprint["model"]["half_life"] == 7 * 86_400
     assert load(features=["a"]).blueprint["model"]["half_life"] is None

@@ -1,12 +1,15 @@
 import json
+import re
 import shlex
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 import schemathesis
 from hypothesis import HealthCheck, given, settings
 from prometheus_client.parser import text_string_to_metric_families
+from services import Unavailable, postgres
 from web.servers import DAY, HACKED, START, eventually, ordinary, run, serving, write_log
 
 from stream_cluster.cli import main
@@ -22,6 +25,7 @@ CALL = {"time": START + 10 * DAY, "caller": "+442079460210", "callee": "+4416329
         ("status", {}),
         ("clusters", {}),
         ("clusters", {"last": "6h", "k": 3}),
+        ("clusters", {"k": "auto"}),
         ("clusters", DATES),
         ("changes", {}),
         ("changes", {"last": "1d", "versus_from": "2026-03-14", "versus_to": "2026-03-15"}),
@@ -227,3 +231,39 @@ def test_metrics_have_lag_and_undelivered_alerts():
     found = {s.name: (s.labels, s.value) for family in metrics.collect() for s in family.samples}
     assert found["stream_cluster_lag_messages"] == ({"topic": "calls"}, 12)
     assert found["stream_cluster_undelivered"] == ({}, 5)
+
+
+@pytest.fixture
+def database():
+    try:
+        with postgres.server() as url, postgres.database(url) as address:
+            yield address
+    except Unavailable as reason:
+        pytest.skip(str(reason))
+
+
+def test_postgresql_is_served_as_sqlite_is(server, store, database):
+    with serving("--store", database) as other:
+        assert other.get("/healthz").json() == {"status": "waiting"}
+        run("replay", store.with_name("calls.csv"), "--store", database)
+        eventually(lambda: other.get("/api/status").json().get("read") == 20_121)
+        for query in "clusters", "changes", "alerts", "incidents", "rejects", "micro-clusters":
+            assert other.ask(query, last="8d") == server.ask(query, last="8d")
+        assert other.ask("alerts", caller=HACKED) == server.ask("alerts", caller=HACKED)
+        assert other.ask("overview")["alerts"] == server.ask("overview")["alerts"]
+        scored = [each.post("/api/score", json=CALL | {"duration": 60}) for each in (other, server)]
+        assert scored[0].json()["items"] == scored[1].json()["items"]
+        ours = "datname = current_database() AND pid <> pg_backend_pid()"
+        postgres.execute(
+            database, f"SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE {ours}"
+        )
+        assert other.ask("alerts", limit=3) == server.ask("alerts", limit=3)
+
+
+def test_every_route_and_metric_is_documented(server):
+    page = (Path(__file__).parents[2] / "docs/queries.md").read_text()
+    routes = [path.rpartition("/")[2] for path in server.get("/openapi.json").json()["paths"]]
+    metrics = re.findall(r"# TYPE stream_cluster_(\w+)", server.get("/metrics").text)
+    assert routes and metrics
+    for name in routes + metrics:
+        assert re.search(rf"^\|[^|]*[`/]{name}`", page, re.M), name
