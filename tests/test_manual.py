@@ -16,7 +16,7 @@ def test_the_python_example_runs(page):
     (example,) = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     names = {}
     exec(example, names)
-    assert names["s"].status()["state"] == "ready"
+    assert names["s"].clusters().n.sum() >= 100_000
 
 
 def test_every_option_and_method_of_the_library_is_documented():

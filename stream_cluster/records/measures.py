@@ -30,7 +30,13 @@ MEASURES = (
     # Slack for money is in dear calls, whose price is learned, so it suits any currency.
     Measure("spend", "{} spent", "heavy spend", (30, 100), (100, 200)),
     Measure("calls_abroad", "{} international calls", "burst abroad", (2.5, 8), (6, 8)),
-    Measure("new_countries", "{} new countries", "many new countries", (1.25, 3), (NEVER, NEVER)),
+    Measure(
+        "new_countries",
+        "{} calls to new countries",
+        "many new countries",
+        (1.25, 3),
+        (NEVER, NEVER),
+    ),
     Measure("concurrency", "{} calls at once", "parallel calls", (1.5, NEVER), (NEVER, NEVER)),
 )
 ATTEMPTS, UNANSWERED, NEW_NUMBERS, TALK_TIME, SPEND, CALLS_ABROAD, NEW_COUNTRIES, CONCURRENCY = (
