@@ -9,7 +9,6 @@ import typer
 
 from stream_cluster.cli import options as o
 from stream_cluster.cli import terminal
-from stream_cluster.cli.asking import opened
 from stream_cluster.cli.words import counted
 from stream_cluster.errors import Failure, UsageError
 
@@ -33,11 +32,12 @@ def export(
 ) -> None:
     """Write a span's micro-clusters: the reduced data set."""
     from stream_cluster.cli import saving
+    from stream_cluster.queries import Queries
     from stream_cluster.queries.options import ClusterOptions, parse
 
     options = parse(ClusterOptions, last=last, start=start, end=end, k=k)
     saving.check(out, [])
-    with opened(config, store) as queries:
+    with closing(Queries(o.configure(config, store).store)) as queries:
         span, table = queries.model().reduced(options)
     rows = saving.save(out, [table])
     text = f"Wrote {counted(rows, 'micro-cluster')} of {counted(span['n'], 'record')} to {out}."

@@ -14,18 +14,13 @@ if TYPE_CHECKING:
 READING, ASKING, EXPORTING = "Read call logs", "Ask", "Write a table"
 
 
-def _text(flag: str, metavar: str, help: str) -> Any:
-    return Option(flag, metavar=metavar, help=help, show_default=False)
+def _text(flag: str, metavar: str, help: str, default: str = "") -> Any:
+    return Option(flag, metavar=metavar, help=help, show_default=default or False)
 
 
 Store = Annotated[
     str | None,
-    Option(
-        "--store",
-        metavar="PATH_OR_URL",
-        help="A SQLite file or a postgresql:// URL.",
-        show_default="stream-cluster.db",
-    ),
+    _text("--store", "PATH_OR_URL", "A SQLite file or a postgresql:// URL.", "stream-cluster.db"),
 ]
 Unused = Annotated[str | None, Option(hidden=True)]  # a common option, so that scripts may pass it
 Config = Annotated[
@@ -54,10 +49,10 @@ From = Annotated[
     str | None, _text("--from", "TIME", "The span's start, such as 2026-03-13T22:00Z.")
 ]
 To = Annotated[str | None, _text("--to", "TIME", "The span's end, which is excluded.")]
+VersusFrom = Annotated[str | None, _text("--versus-from", "TIME", "The other span's start.")]
+VersusTo = Annotated[str | None, _text("--versus-to", "TIME", "The other span's end.")]
 K = Annotated[str | None, _text("--k", "N", "How many clusters, or auto. By default model.k.")]
-Limit = Annotated[
-    int | None, Option("--limit", metavar="N", help="Rows a page.", show_default="20; JSON 100")
-]
+Limit = Annotated[int | None, _text("--limit", "N", "Rows a page.", "20; JSON 100")]
 After = Annotated[str | None, _text("--after", "CURSOR", "Go on from the page before.")]
 Caller = Annotated[str | None, _text("--caller", "NUMBER", "Only this caller's.")]
 Incident = Annotated[str | None, _text("--incident", "ID", "Only this incident's.")]

@@ -38,7 +38,7 @@ def replay(
         terminal.note(f"Stopped, with {added['read']:,} rows stored. Run it again to go on.")
         raise typer.Exit(_INTERRUPTED)
     for sink, count in after["undelivered"].items():
-        terminal.note(f"{count:,} alerts and incidents wait for the {sink}, until the next run.")
+        terminal.note(f"Not yet delivered to the {sink}: {count:,}. The next run tries again.")
     return {**added, "notes": source.notes, "status": after}
 
 

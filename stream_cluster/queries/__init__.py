@@ -34,7 +34,7 @@ class Queries:
 
     def __init__(self, store: str) -> None:
         self._reader = Reader(store)
-        self._loading = threading.Lock()
+        self._loading = threading.RLock()
         self._model: Model | None = None
         self._histories: tuple[Any, list[Encoder]] = (None, [])
 
@@ -63,9 +63,7 @@ class Queries:
         from stream_cluster.queries.overview import overview
 
         with self._reader.snapshot() as snapshot:
-            with self._loading:
-                model = self._current(snapshot)
-            return overview(model, options, snapshot)
+            return overview(self._current(snapshot), options, snapshot)
 
     def changes(self, options: ChangeOptions) -> Document:
         """How a span, by default the last day, differs from the one before it."""
@@ -99,7 +97,7 @@ class Queries:
     def encoder_for(self, records: "pa.Table", settings: Settings) -> "Encoder":
         """A copy of the stored history if `records` go on from it. Earlier records are already
         part of it, and would be judged by what came after them, so they start with none."""
-        with self._loading, self._reader.snapshot() as snapshot:
+        with self._reader.snapshot() as snapshot:
             model, now = self._current(snapshot), newest(snapshot)
             encoder = model.encoder(settings, {})
             if model.features.calls and now and records["time"][len(records) // 2].as_py() > now:
@@ -107,22 +105,23 @@ class Queries:
             return encoder
 
     def model(self) -> "Model":
-        with self._loading, self._reader.snapshot() as snapshot:
+        with self._reader.snapshot() as snapshot:
             return self._current(snapshot)
 
     def _current(self, snapshot: Snapshot) -> "Model":
         from stream_cluster.queries.model import Model
 
-        if self._model is None or self._model.version != snapshot.version:
-            self._model = Model(snapshot)
-        return self._model
+        with self._loading:
+            if self._model is None or self._model.version != snapshot.version:
+                self._model = Model(snapshot)
+            return self._model
 
 
 def _page(
     snapshot: Snapshot, kind: str, options: PageOptions, shown: Callable[[Item], Document]
 ) -> Document:
     start, end = options.start, options.end
-    if not options.is_everything:
+    if (options.last, start, end) != (None, None, None):
         now = newest(snapshot)
         if now is None and any(shard["summarised"] for shard in snapshot.shards):
             raise UsageError("These records have no time, so leave out last, from and to.")

@@ -48,10 +48,6 @@ class Span(BaseModel):
     start: Instant | None = Field(None, alias="from")
     end: Instant | None = Field(None, alias="to")
 
-    @property
-    def is_everything(self) -> bool:
-        return self.last is None and self.start is None and self.end is None
-
     @model_validator(mode="after")
     def _one_span(self) -> Self:
         if self.last is not None and (self.start, self.end) != (None, None):

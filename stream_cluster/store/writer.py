@@ -75,7 +75,7 @@ class Writer:
                     f"Another process is writing to the store {self.name}. Wait for it to "
                     "finish, or name another --store."
                 )
-            held.callback(self._close)
+            held.callback(self._database.engine.dispose)
             if path is None or path.exists():
                 with self._transaction() as connection:
                     self.exists = self._check(connection)
@@ -83,15 +83,11 @@ class Writer:
         return self
 
     def __exit__(self, error: object, *_: object) -> None:
-        with self._held, self._turn:
+        with self._turn, self._held:
             # SQLite empties its -wal file only if the last connection to close may write.
             settles = self._database.path and self.exists and not error
             if settles and self._database.pragma("wal_checkpoint(TRUNCATE)")[0]:
                 log.warning("A reader is busy, so copy %s only with its -wal file.", self.name)
-
-    def _close(self) -> None:
-        with self._turn:
-            self._database.engine.dispose()
 
     def _lock_file(self, path: Path, held: ExitStack) -> bool:
         try:
@@ -130,6 +126,8 @@ class Writer:
         return True
 
     def _create(self) -> None:
+        if self.exists:
+            return
         if path := self._database.path:
             with self._turn, self._database.explained():
                 # SQLite gives its -wal and -shm files the same mode.
@@ -149,8 +147,7 @@ class Writer:
 
     def identity(self) -> str:
         """What tells this store from any other. It creates the store if need be."""
-        if not self.exists:
-            self._create()
+        self._create()
         with self._transaction() as connection:
             return str(connection.scalar(sa.select(schema.header.c.id)))
 
@@ -162,8 +159,7 @@ class Writer:
 
     def claim(self, shard: str) -> Claim:
         """Take a shard over, new or not. Its former owner can commit nothing more."""
-        if not self.exists:
-            self._create()
+        self._create()
         take = sa.text(
             "INSERT INTO shards (name, epoch, checkpoints, summarised, rejected, alerts, incidents,"
             " status) VALUES (:shard, 1, 0, 0, 0, 0, 0, '{}')"
