@@ -1,5 +1,6 @@
 import itertools
 import json
+import random
 from contextlib import closing
 from dataclasses import replace
 
@@ -189,6 +190,20 @@ def test_retention_spares_what_is_undelivered(address, queries):
         feed(writer, shard, batch(2201, 1))
     assert queries.alerts(AlertOptions(caller="666"))["items"] == []
     assert queries.incidents(AlertOptions(caller="666"))["items"] == []
+
+
+def test_what_retention_deletes_cannot_be_read_from_the_file(tmp_path):
+    path, rng = tmp_path / "store.db", random.Random(0)
+    texts = [rng.randbytes(40).hex().encode() for _ in range(2000)]  # which do not compress
+    rejects, left = batch(0, 0, extra=texts).rejects, []
+    for number, new in enumerate([[rejects], []]):
+        with Writer(str(path), SETTINGS.blueprint, retention=60) as writer:
+            epoch = writer.claim("a").epoch
+            writer.commit(Checkpoint("a", epoch, number, rejects=new, newest=1e9 + 100 * number))
+        stored = path.read_bytes()
+        left.append(sum(text[:20] in stored for text in texts))
+    assert left[0] > 100
+    assert left[1] == 0
 
 
 ALERTS = st.lists(st.tuples(st.integers(0, 9), st.sampled_from("ab")), min_size=1, max_size=12)
