@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 
 from stream_cluster.records.fields import Field
 from stream_cluster.records.layouts import InputSettings
-from stream_cluster.records.parsing import MAX_LINE, RowParser, Rows, objects, rejects, values
+from stream_cluster.records.parsing import objects, values
+from stream_cluster.records.parsing.rows import MAX_LINE, RowParser, Rows, rejects
 
 
 class MessageParser:
@@ -27,31 +28,21 @@ class MessageParser:
         """Records and rejects, in the order given. `source` is one name, or one a message."""
         raw = pa.array(messages, pa.binary()).fill_null(b"")
         places = np.asarray(positions, np.int64)
-        sources = pa.repeat(source, len(raw)) if isinstance(source, str) else pa.array(source)
-        sources = sources.cast(pa.string())
+        names = pa.repeat(source, len(raw)) if isinstance(source, str) else pa.array(source)
+        sources = names.cast(pa.string())
         too_long = pc.greater(pc.binary_length(raw), MAX_LINE)
-        lines = _text(pc.if_else(too_long, b"", raw))
-        cells, faults = None, None
-        if len(lines):
-            ended = pc.binary_join_element_wise(pc.ascii_rtrim_whitespace(lines), "", "\n")
-            data = values.joined(ended).to_pybytes()
-            if data.count(b"\n") == len(lines):
-                cells = objects.regular(data, len(lines), self._parser.wanted)
+        raw = pc.if_else(too_long, b"", raw)
+        lines, cells, faults = raw.view(pa.string()), None, None  # `regular` checks that it is text
+        ended = pc.binary_join_element_wise(pc.ascii_rtrim_whitespace(lines), "", "\n")
+        data = values.joined(ended).to_pybytes()
+        if data and data.count(b"\n") == len(lines):
+            cells = objects.regular(data, len(lines), self._parser.wanted)
         if cells is None:
+            decoded = [message.decode(errors="replace") for message in raw.to_pylist()]
+            lines = pc.utf8_ltrim(pa.array(decoded, pa.string()), "\ufeff")
             cells, faults = objects.irregular(lines, self._parser.wanted)
             faults = pc.if_else(too_long, f"longer than {MAX_LINE:,} bytes", faults)
         records, bad, reasons = self._parser.parse(Rows(cells, places, faults))
-        return (
-            records.add_column(0, "source", sources.filter(~bad)),
-            rejects(places[bad], reasons, lines.filter(bad)).add_column(
-                0, "source", sources.filter(bad)
-            ),
-        )
-
-
-def _text(raw: pa.Array) -> pa.Array:
-    try:
-        lines = raw.cast(pa.string())
-    except pa.ArrowInvalid:
-        lines = pa.array([message.decode(errors="replace") for message in raw.to_pylist()])
-    return pc.utf8_ltrim(lines, "\ufeff")
+        records = records.add_column(0, "source", sources.filter(~bad))
+        refused = rejects(places[bad], reasons, lines.filter(bad))
+        return records, refused.add_column(0, "source", sources.filter(bad))

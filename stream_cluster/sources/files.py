@@ -15,13 +15,15 @@ import pyarrow.compute as pc
 from stream_cluster.errors import Failure
 from stream_cluster.records.fields import Field
 from stream_cluster.records.layouts import InputSettings
+from stream_cluster.records.parsing.spelling import settle
 from stream_cluster.sources.batch import REJECTS, Batch
 from stream_cluster.sources.reading.content import NotALog, open_content
-from stream_cluster.sources.reading.folders import list_files, master_folders, repeats_master
+from stream_cluster.sources.reading.folders import list_files, repeats_master
 from stream_cluster.sources.reading.ledger import Ledger, Log, Stretch
 from stream_cluster.sources.reading.recognise import Recogniser
 from stream_cluster.sources.reading.spool import ORIGIN, Spool
 from stream_cluster.sources.reading.tables import Job, Table
+from stream_cluster.sources.reading.text import Delimited
 
 BATCH = 100_000
 POSITION_BITS = 40  # a row's origin is the number of its reading, then its position
@@ -65,7 +67,7 @@ class FileSource:
         self.readings: list[Reading] = []
         self._paths, self._live = [str(path) for path in paths], live
         self._recogniser = Recogniser(settings, fields, calls)
-        self._ledger = Ledger(positions)
+        self._ledger = Ledger(positions, settings.encoding)
         self._taken: set[int] = set()  # the stretches that this run reads, by identity
         self._batch = min(BATCH, 40 * BATCH // max(len(fields), 1))  # fewer rows, if wide
         self._no_records: pa.Table = None
@@ -145,7 +147,6 @@ class FileSource:
 
     def _jobs(self) -> Iterator[tuple[int, Job]]:
         files = list_files(self._paths)
-        masters = master_folders(files)
         passed_over: list[NotALog] = []
         for name, in_folder in files.items():
             try:
@@ -154,10 +155,8 @@ class FileSource:
                     in_folder = False  # from here on it is a log, and its faults are refusals
                     if table is None:
                         self.notes.append(f"{content.name} has no complete row.")
-                    elif repeats_master(Path(name), table.account, masters):
-                        self.notes.append(
-                            f"{content.name} was left out: it repeats rows of Master.csv."
-                        )
+                    elif repeats_master(Path(name), table.account, files):
+                        self.notes.append(f"{name} was left out: it repeats rows of Master.csv.")
                     else:
                         yield from self._table_jobs(table)
             except NotALog as error:
@@ -170,8 +169,8 @@ class FileSource:
 
     def _table_jobs(self, table: Table) -> Iterator[tuple[int, Job]]:
         content = table.content
-        live = self._live and content.in_place and table.parser.timed
-        end = table.finished(settled=not live or content.age() > QUIET)
+        live = self._live and table.parser.timed and content.age <= QUIET
+        end = table.finished(settled=not live)
         if content.read(end, content.size).strip():
             self.notes.append(
                 f"The last line of {content.name} has no line end and may be unfinished, "
@@ -187,7 +186,8 @@ class FileSource:
             renamed = log.name != content.name
             self.notes.append(f"{content.name} was already read{alias if renamed else ''}.")
             return
-        table.settle()
+        semicolons = isinstance(table, Delimited) and table.splitter.delimiter == ";"
+        settle(content.name, table.parser, table.samples(), semicolons)
         for stretch in unread:
             self._taken.add(id(stretch))
             whole = stretch.end - stretch.start == log.size

@@ -33,14 +33,9 @@ def inspect(
     if last:
         sample = [record | {"time": rfc3339(record["time"])} for record in sample]
     files = [
-        {
-            "name": reading.name,
-            "format": reading.layout,
-            "columns": reading.mapping,
-            "records": reading.records,
-            "rejected": reading.rejected,
-        }
-        for reading in source.readings
+        {"name": each.name, "format": each.layout, "columns": each.mapping}
+        | {"records": each.records, "rejected": each.rejected}
+        for each in source.readings
     ]
     return {
         "format": ", ".join(dict.fromkeys(reading.layout for reading in source.readings)) or None,

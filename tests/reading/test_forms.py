@@ -14,6 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from reading.logs import CALLS, CASES, HEADER, PLAIN, START, read, save
 
+from stream_cluster.errors import Failure
 from stream_cluster.records.layouts import InputSettings
 from stream_cluster.records.messages import MessageParser
 from stream_cluster.sources import files
@@ -32,7 +33,6 @@ FORMS = {
     "windows": "\ufeff" + PLAIN.replace("\n", "\r\n"),
     "mixed line ends": PLAIN.replace("\n", "\r\n", 9).replace("0\n", "0\r"),
     "no last line end": PLAIN.strip(),
-    "utf-16": PLAIN.replace(",", "\t").encode("utf-16"),
     "gzip": gzip.compress(PLAIN[:500].encode()) + gzip.compress(PLAIN[500:].encode()),
     "zstd": pa.compress(PLAIN.encode(), "zstd", asbytes=True),
     "semicolons": "sep=;\n" + PLAIN.replace(",", ";"),
@@ -73,9 +73,12 @@ def test_a_cell_of_several_lines_survives_the_end_of_a_block(tmp_path, monkeypat
     assert (result.calls, result["position"][:3]) == (CALLS, [2, 5, 8])
 
 
-def test_a_stated_encoding(tmp_path):
-    path = save(tmp_path, (HEADER + f"{START},Zoë,2,3\n").encode("cp1252"))
-    assert read(path, encoding="cp1252")["caller"] == ["Zoë"]
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_another_encoding_is_asked_for_and_then_read(tmp_path, encoding):
+    path = save(tmp_path, (HEADER + f"{START},Zoë,2,3\n").encode(encoding))
+    with pytest.raises(Failure, match=r"input\.encoding"):
+        read(path)
+    assert read(path, encoding=encoding)["caller"] == ["Zoë"]
 
 
 def test_standard_input(monkeypatch):
@@ -166,9 +169,15 @@ def test_messages_are_read_as_files_are():
     assert [tuple(record.values())[2:7] for record in records] == CALLS
     assert not rejects
     records, rejects = parse(MESSAGES)
-    assert [record["callee"] for record in records] == ["s", "12345678901234567", "2", "2", "2"]
-    assert [reject["position"] for reject in rejects] == [4, 5, *range(7, 15)]
+    assert [record["callee"] for record in records] == ["s", "12345678901234567", "2", "2"]
+    assert [reject["position"] for reject in rejects] == list(range(4, 15))
     assert parse([]) == [[], []]
+
+
+def test_each_message_has_the_unit_of_its_own_name():
+    call = b'{"start": 1773441702, "caller": "1", "callee": "2", %s}'
+    records, _ = parse([call % cell for cell in (b'"duration_ms": 6000', b'"duration": 6')])
+    assert [record["duration"] for record in records] == [6, 6]
 
 
 @settings(max_examples=25, deadline=None, derandomize=True)

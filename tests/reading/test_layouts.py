@@ -238,3 +238,20 @@ def test_a_tables_time_may_be_any_count_of_seconds(tmp_path):
     path = save(tmp_path, "t,x\n50000,1\n0,2\n2.5,3\n")
     result = read(path, fields=[Field("x", "number")], calls=False, time="t")
     assert (result["time"], result["x"]) == ([0, 2.5, 50_000], [2, 3, 1])
+
+
+def test_a_tables_time_may_be_dates_in_digits(tmp_path):
+    path = save(tmp_path, "t,x\n20260313224142,1\n20260313,2\n")
+    result = read(path, fields=[Field("x", "number")], calls=False, time="t")
+    assert result["time"] == [START // 86_400 * 86_400, START]
+
+
+def test_freeswitch_with_an_administrators_own_columns(tmp_path):
+    rows = [line + ',"x"' * 15 for line in lines("freeswitch.csv")]
+    assert read(save(tmp_path, "\n".join(rows))).calls == CALLS
+
+
+def test_a_twilio_call_that_never_started_has_the_time_it_was_made(tmp_path):
+    call = '"sid": "a", "from": "1", "to": "2", "status": "failed", "duration": null'
+    path = save(tmp_path, f'{{{call}, "start_time": null, "date_created": {START}}}\n')
+    assert read(path).calls == [(START, "1", "2", 0, False)]

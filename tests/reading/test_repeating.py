@@ -147,8 +147,9 @@ def test_a_report_that_grows_at_the_top(tmp_path, small_batches):
         PLAIN.replace("\n", "\r\n"),
         HEADER + "".join(ROWS[30:]),
         HEADER + "".join(ROWS[:5] + ROWS[6:]),
+        HEADER + "".join(ROWS[:58]) + "1773450000,1,2,3\n",
     ],
-    ids=["edited", "saved again", "its end", "a row deleted"],
+    ids=["edited", "saved again", "its end", "a row deleted", "shorter, with a new row"],
 )
 def test_a_changed_log_is_refused_rather_than_counted_twice(tmp_path, content):
     store = {}
@@ -187,3 +188,32 @@ def test_one_bad_new_row_does_not_stop_a_live_log(tmp_path):
 def test_damaged_positions_are_refused():
     with pytest.raises(Failure, match="damaged"):
         read(CASES / "plain.csv", positions={"file:0": {"version": 2}})
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["oldest first", "newest first"])
+@pytest.mark.parametrize("start", [1, 20, 34])
+def test_exports_that_overlap_in_part_are_refused(tmp_path, order, start):
+    store = {}
+    read(save(tmp_path, HEADER + "".join(ROWS[:35][::order])), positions=store)
+    with pytest.raises(Failure, match="would count twice"):
+        read(save(tmp_path, HEADER + "".join(ROWS[start:][::order])), positions=store)
+    rest = save(tmp_path, HEADER + "".join(ROWS[35:][::order]))
+    assert read(rest, positions=store).calls == CALLS[35:]
+
+
+def test_a_shorter_log_is_a_copy_only_if_that_is_certain(tmp_path):
+    store = {}
+    for rows in (20, 60, 20):
+        result = read(save(tmp_path, "".join(MASTER[:rows])), positions=store)
+    assert "already read" in result.notes[0]
+    with pytest.raises(Failure, match="would count twice"):
+        read(save(tmp_path, "".join(MASTER[:58] + MASTER[59:])), positions=store)
+
+
+def test_a_fresh_copy_of_a_log_with_no_last_line_end(tmp_path):
+    store, path = {}, save(tmp_path, HEADER + ROWS[0] + ROWS[1].strip())
+    os.utime(path, (0, 0))
+    assert read(path, positions=store).calls == CALLS[:2]
+    copy = save(tmp_path, path.read_bytes(), "copy")
+    path.unlink()
+    assert "already read" in read(copy, positions=store).notes[-1]

@@ -42,6 +42,9 @@ def column(folder, name, *cells, mark="\t", **settings):
         "Fri Mar 13 23:41:42 +0100 2026",
         "Fri Mar 13 22:41:42 2026",
         "15:41:42 PDT 2026-03-13",
+        "Fri Mar 13 2026 23:41:42 GMT+0100 (Central European Standard Time)",
+        "2026-03-13 22:41:42 +0000 UTC",
+        "20260313 22:41:42",
         "20260313224142",
         "20260313T224142Z",
         "1773441702",
@@ -121,7 +124,18 @@ def test_one_date_far_down_the_file_decides_the_order(tmp_path):
 
 
 def test_durations(tmp_path):
-    cells = "65", "65.0", "6.5e1", "0:01:05", "01:05", "1m 5s", "65 sec", " 65", "\uff16\uff15"
+    cells = (
+        "65",
+        "65.0",
+        "6.5e1",
+        "0:01:05",
+        "01:05",
+        "1m 5s",
+        "65 sec",
+        "0 days 00:01:05",
+        " 65",
+        "\uff16\uff15",
+    )
     assert column(tmp_path, "duration", *cells)["duration"] == [65] * len(cells)
     bad = "-1", "NaN", "inf", "", "about 5", "1:75", "1773441702"
     assert len(column(tmp_path, "duration", "1", *bad).rejects) == len(bad)
@@ -152,3 +166,52 @@ def test_phone_numbers_stay_text(tmp_path):
     assert result["callee"] == [*numbers, "200"]
     assert "rounded by a spreadsheet" in result.reasons[10]
     assert "longer than 256 bytes" in result.reasons[11]
+
+
+def test_what_other_programs_put_around_a_number_is_dropped(tmp_path):
+    cells = '="007"', "'007", "\\+44", "NULL", "\\N", "Nan"
+    assert column(tmp_path, "callee", *cells)["callee"] == ["007", "007", "+44", "", "", "Nan"]
+
+
+@pytest.mark.parametrize(
+    ("name", "cell"),
+    [
+        ("Duration (min)", "2"),
+        ("Minutes", "0:02:00"),
+        ("durationMs", "120000"),
+        ("Duration (h:mm)", "0:02"),
+        ("Duration (mm:ss)", "02:00"),
+        ("Duration (hh:mm:ss)", "120"),
+    ],
+)
+def test_a_duration_is_in_the_unit_that_its_name_gives(tmp_path, name, cell):
+    path = save(tmp_path, f"start,caller,callee,{name}\n{START},1,2,{cell}\n")
+    assert read(path)["duration"] == read(path, columns={"duration": name})["duration"] == [120]
+
+
+def test_a_time_whose_name_says_utc_is_not_local(tmp_path):
+    path = save(tmp_path, "Start Time (UTC),caller,callee,duration\n2026-03-13 22:41:42,1,2,3\n")
+    assert read(path, timezone="Asia/Tokyo")["time"] == [START]
+
+
+@pytest.mark.parametrize(
+    "cells", ["20260313,64142", "13.03.2026,06.41.42", "2026-03-13 00:00:00,6:41:42 AM"]
+)
+def test_a_date_and_a_time_of_day_apart(tmp_path, cells):
+    path = save(tmp_path, f"date,time,caller,callee,duration\n{cells},1,2,3\n")
+    assert read(path)["time"] == [START - 16 * 3600]
+
+
+def test_a_direction_is_understood_or_rejected(tmp_path):
+    def directions(name, *cells, **settings):
+        rows = "".join(f"{START + i},1,2,3,{cell}\n" for i, cell in enumerate(cells))
+        return read(save(tmp_path, f"start,caller,callee,duration,{name}\n{rows}"), **settings)
+
+    cells = "Inbound External", "outbound-api", "", "Eingehend"
+    result = directions("direction", *cells)
+    assert result["inbound"] == [True, False, False]
+    assert "input.inbound" in result.reasons[5]
+    assert directions("direction", *cells, inbound="Eingehend")["inbound"][3]
+    assert directions("type", "voice", "Incoming")["inbound"] == [False, True]
+    assert directions("inbound", "0", "1")["inbound"] == [False, True]
+    assert directions("answered", "0", "1")["answered"] == [False, True]

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Mapping
 import pyarrow as pa
 
 from stream_cluster.errors import Failure
-from stream_cluster.records.layouts import InputSettings
-from stream_cluster.records.parsing import RowParser, values
+from stream_cluster.records.parsing import values
+from stream_cluster.records.parsing.rows import RowParser
 from stream_cluster.records.parsing.times import date_orders
 
+COMPACT_DATE = r"^(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(\d{4}|\d{6})?$"
 QUESTIONS = {
     "date_order": 'day-first or month-first. Set date_order = "day-first" or "month-first"',
     "decimal": 'a decimal or a whole number. Set decimal = "," or "."',
@@ -17,8 +18,8 @@ QUESTIONS = {
 
 def settle(
     name: str, parser: RowParser, parts: Iterable[Mapping[str, pa.Array]], semicolons: bool
-) -> InputSettings:
-    """The parser's settings, with what the file proves. Reads `parts` only while in doubt."""
+) -> None:
+    """Give the parser what the file proves. Reads `parts` only while in doubt."""
     kinds = {"time": "time", "date": "time"} | {field.name: field.kind for field in parser.fields}
     if parser.calls:
         kinds |= {"duration": "number", "cost": "number"}
@@ -27,11 +28,12 @@ def settle(
     for cells in parts:
         for role, (column, *_) in parser.mapping(list(cells)).items():
             setting = {"time": "date_order", "number": "decimal"}.get(kinds.get(role, ""))
-            if (
-                not setting
-                or getattr(parser.settings, setting)
-                or not values.is_text(cells[column])
-            ):
+            if not setting:
+                continue
+            if role == "time" and not parser.calendar:
+                compact = values.matches(values.text(cells[column]).drop_null(), COMPACT_DATE)
+                parser.calendar = bool(compact.any() and compact.all())
+            if getattr(parser.settings, setting) or not values.is_text(cells[column]):
                 continue
             distinct = values.tidy(cells[column].unique())
             is_date = setting == "date_order"
@@ -48,7 +50,7 @@ def settle(
                 f"under [input] in the configuration, or STREAM_CLUSTER_INPUT__{setting.upper()}."
             )
     decided = {setting: proofs.pop() for setting, proofs in proven.items() if len(proofs) == 1}
-    return parser.settings.model_copy(update=decided)
+    parser.settings = parser.settings.model_copy(update=decided)
 
 
 def _marks(cells: pa.Array, semicolons: bool) -> tuple[set[str], str | None]:

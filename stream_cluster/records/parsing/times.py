@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stream_cluster.records.parsing import values
-from stream_cluster.records.parsing.values import Floats, Mask, digits, floats, matches, only
+from stream_cluster.records.parsing.values import Floats, Mask, digits, floats, mask, matches, only
 
 EARLIEST, LATEST = -2_208_988_800, 7_258_118_400  # the years 1900 to 2199
 SPREADSHEET_EPOCH = 25_569  # 1970-01-01 as a spreadsheet counts days
@@ -22,14 +22,18 @@ REWRITES = [
     (r"^([a-z]{3} +\d\d?) (\d\d:.*) (\d{4})$", r"\1 \3 \2"),  # C's ctime
     (r"^(\d\d?:.*) (\d+[-/.]\d+[-/.]\d+)$", r"\2 \1"),
     (r"^((?:19|20)\d\d)(\d\d)(\d\d)[t _-]?(\d\d)(\d\d)(\d\d)(\D|$)", r"\1-\2-\3 \4:\5:\6\7"),
-    (r"^((?:19|20)\d\d)(\d\d)(\d\d)(?:[t _-]?(\d\d)(\d\d))?$", r"\1-\2-\3 \4:\5"),
+    (
+        r"^((?:19|20)\d\d)(\d\d)(\d\d)(?:[t _-]?(\d\d)(\d\d)$|$|[t ](\d\d?):(.*))",
+        r"\1-\2-\3 \4\6:\5\7",
+    ),
     (r"(:\d\d),(\d)", r"\1.\2"),
 ]
 PARTS = (
     r"^(?P<a>\d{1,4}|[a-z]{3,9})[-/. ]+(?P<b>\d\d?|[a-z]{3,9})[-/., ]+(?P<c>\d{1,4})"
     r"(?: :|(?:t|[ ,_]+|,? at )(?P<hour>\d\d?)[:.](?P<minute>\d\d)"
     r"(?:[:.](?P<second>\d\d(?:\.\d+)?))? ?(?P<half>[ap]m)?"
-    r" ?(?P<zone>[a-z]{1,4})? ?(?:(?P<sign>[-+])(?P<east>\d\d?):?(?P<extra>\d\d)?)?)?$"
+    r" ?(?P<zone>[a-z]{1,4})? ?(?:(?P<sign>[-+])(?P<east>\d\d?):?(?P<extra>\d\d)?"
+    r"(?: [a-z]{2,3}[ct]| \(.*\))?)?)?$"  # after an offset, the zone's name adds nothing
 )
 DAY_AND_MONTH = r"(?:^| )(?P<a>\d\d?)[-/.](?P<b>\d\d?)[-/.]\d\d"
 EITHER_ORDER = r"(^| )((0?[1-9]|1[0-2])[-/.]){2}\d\d"
@@ -79,7 +83,11 @@ def with_dates(cells: pa.Array, dates: pa.Array) -> pa.Array:
     if pa.types.is_timestamp(cells.type):
         return cells
     cells = values.text(cells)
-    dated = pc.binary_join_element_wise(values.text(dates), cells, " ")
+    if not mask(pc.match_substring(cells, ":")).all():  # 224142, 64142 or 22.41.42
+        cells = pc.replace_substring_regex(cells, r"^(\d\d?)\.?(\d\d)\.?(\d\d)$", r"\1:\2:\3")
+    if values.holds(dates := values.text(dates), ":"):
+        dates = pc.replace_substring_regex(dates, r"[ T]0?0:00[:0.]*$", "")
+    dated = pc.binary_join_element_wise(dates, cells, " ")
     return pc.if_else(matches(cells, r"^\d\d?:\d\d[^-/]*(-[\d:]+)?$"), dated, cells)
 
 

@@ -1,4 +1,4 @@
-"""Columns of cells to numbers, durations, words and phone numbers.
+"""Columns of cells to numbers, durations and words.
 
 Each function tries a strict cast, and uses patterns only where that fails. What cannot be read
 comes back as NaN.
@@ -23,9 +23,9 @@ EITHER_COMMA = r"^[-+]?[1-9]\d{0,2},\d{3}$"
 EITHER_POINT = r"^[-+]?[1-9]\d{0,2}\.\d{3}$"
 WITH_POINT = r"^[-+]?((\d+|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?|\.\d+)(e[-+]?\d+)?$"
 WITH_COMMA = r"^[-+]?((\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?|,\d+)(e[-+]?\d+)?$"
-CLOCK = r"^(?:(?P<h>\d{1,4}):)?(?P<m>\d{1,4}):(?P<s>[0-5]\d(?:\.\d+)?)$"
+CLOCK = r"^(?:0 days )?(?:(?P<h>\d{1,4}):)?(?P<m>\d{1,4}):(?P<s>[0-5]\d(?:\.\d+)?)$"
 UNITS = (
-    r"^(?:pt)?(?:(?P<h>\d+) ?h(?:rs?|ours?)? ?)?(?:(?P<m>\d+) ?m(?:ins?|inutes?)? ?)?"
+    r"^(?:pt)?(?:(?P<h>\d+) ?h(?:rs?|ours?)? ?)?(?:(?P<m>\d+(?:\.\d+)?) ?m(?:ins?|inutes?)? ?)?"
     r"(?:(?P<s>\d+(?:\.\d+)?) ?s(?:ecs?|econds?)?)?$"
 )
 
@@ -50,6 +50,10 @@ def floats(cells: pa.Array) -> Floats:
     return np.array(cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
 
 
+def nullable(numbers: Floats) -> pa.Array:
+    return pa.array(numbers, mask=np.isnan(numbers))
+
+
 def only(cells: pa.Array, keep: Mask) -> pa.Array:
     return pc.if_else(keep, cells, None)
 
@@ -60,7 +64,7 @@ def text(cells: pa.Array) -> pa.Array:
         whole = (numbers == np.floor(numbers)) & (abs(numbers) < 2**63)
         digits = only(cells, whole).cast(pa.int64(), safe=False).cast(pa.string())
         return pc.coalesce(digits, only(cells, ~np.isnan(numbers)).cast(pa.string()))
-    cells = cells.cast(pa.string())
+    cells = cells if is_text(cells) else cells.cast(pa.string())
     return pc.utf8_trim(cells, PADDING) if holds(cells, PADDING) else cells
 
 
@@ -82,11 +86,8 @@ def joined(cells: pa.Array) -> pa.Buffer:
 def tidy(cells: pa.Array) -> pa.Array:
     """Lower case, with no padding, and ordinary digits and spaces."""
     cells = text(cells)
-    return pc.utf8_lower(pc.utf8_normalize(cells, "NFKC") if _wide(cells) else cells)
-
-
-def _wide(cells: pa.Array) -> bool:
-    return not pc.all(pc.string_is_ascii(cells), min_count=0).as_py()
+    plain = pc.all(pc.string_is_ascii(cells), min_count=0).as_py()
+    return pc.utf8_lower(cells if plain else pc.utf8_normalize(cells, "NFKC"))
 
 
 def blank(cells: pa.Array) -> Mask:
@@ -157,10 +158,8 @@ def _numeric(cells: pa.Array, decimal: str | None, careful: Callable[[pa.Array],
         return floats(cells)
     if pa.types.is_boolean(cells.type):
         return np.full(len(cells), np.nan)
-    cells = cells.cast(pa.string())
-    if decimal == ",":
-        return quick_or_careful(cells, _without_points, careful)
-    return quick_or_careful(cells, digits, careful)
+    quick = _without_points if decimal == "," else digits
+    return quick_or_careful(cells.cast(pa.string()), quick, careful)
 
 
 def _without_points(cells: pa.Array) -> Floats:
@@ -172,7 +171,9 @@ def _without_points(cells: pa.Array) -> Floats:
 def bare(tidied: pa.Array) -> pa.Array:
     """Numbers without currency signs, or spaces and apostrophes between thousands."""
     tidied = pc.replace_substring(tidied, "\u2212", "-")
-    tidied = pc.replace_substring_regex(tidied, r" ?(\p{Sc}|\b(usd|eur|gbp)\b) ?", "")
+    tidied = pc.replace_substring_regex(
+        tidied, r" ?(\p{Sc}|\b(usd|eur|gbp|chf|cad|aud|inr|kr)\b) ?", ""
+    )
     return pc.replace_substring_regex(tidied, "[ '\u2019](\\d{3})", r"\1")
 
 
@@ -189,20 +190,15 @@ def _spelled(tidied: pa.Array, decimal: str | None) -> Floats:
     return floats(pc.coalesce(as_point, as_comma))
 
 
-def words(cells: pa.Array, meanings: Mapping[str, float]) -> Floats:
-    """What each cell means, whatever its case, spaces and punctuation."""
-    known, table = pa.array(list(meanings), pa.string()), pa.array(list(meanings.values()))
+def words(cells: pa.Array, meanings: Mapping[str, float], stem: str | None = None) -> Floats:
+    """What each cell means, whatever its case and punctuation, or else what its `stem` means."""
 
     def read(distinct: pa.Array) -> Floats:
         keys = pc.replace_substring_regex(tidy(distinct), r"\.0+$|[[:punct:][:space:]]", "")
-        return floats(table.take(pc.index_in(keys, known)))
+        index = pc.index_in(keys, known := pa.array(list(meanings), pa.string()))
+        if stem and index.null_count:
+            keys = pc.replace_substring_regex(keys, stem, r"\1")
+            index = index.fill_null(pc.index_in(keys, known))
+        return floats(pa.array(list(meanings.values())).take(index))
 
     return per_distinct(cells, read)
-
-
-def phone_numbers(cells: pa.Array) -> pa.Array:
-    """Text, without the point that a data frame adds to a column with gaps."""
-    cells = text(cells)
-    if holds(cells, "\uff10"):  # full-width digits
-        cells = pc.utf8_normalize(cells, "NFKC")
-    return pc.replace_substring_regex(cells, r"^(\d+)\.0$", r"\1") if holds(cells, ".") else cells

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from stream_cluster.records.parsing import Rows
+from stream_cluster.records.parsing.rows import Rows
 from stream_cluster.records.parsing.values import joined, matches
 from stream_cluster.sources.reading.content import split_lines
 
@@ -25,7 +25,7 @@ def split_line(line: str, delimiter: str) -> list[str]:
 
 def _any_cell(delimiter: str) -> str:
     """Switches write cells that are not valid CSV, such as `"Desk" <200>` and ` "a"`."""
-    mark = f"\\x{ord(delimiter):02x}"
+    mark = re.escape(delimiter)
     return f"( *{QUOTED}[^{mark}]*|[^{mark}]*){mark}"
 
 
@@ -44,13 +44,9 @@ class Splitter:
         if (cells := self._read(block, width, count)) is not None:
             return Rows(cells, np.arange(first, first + count)), None
         lines, offsets = self._join_broken(split_lines(block))
-        mark = f"\\x{ord(self.delimiter):02x}"
-        cell = f'(?:"(?:[^"\\n]|"")*"|[^"\\n{mark}]*)'
-        regular = (
-            matches(lines, f"^{cell}(?:{mark}{cell}){{{width - 1}}}\\n$")
-            if width < 500
-            else np.zeros(len(lines), bool)
-        )
+        regular = np.zeros(len(lines), bool)
+        if width < 500:  # the most that a pattern may repeat
+            regular = matches(lines, self._valid_row(f"{{{width - 1}}}"))
         kept = lines.filter(regular)
         cells = self._read(joined(kept), width, len(kept))
         if cells is None:
@@ -61,6 +57,11 @@ class Splitter:
         cells = {name: pa.concat_arrays([cells[name], others[name]]).take(order) for name in cells}
         faults = pa.concat_arrays([pa.nulls(len(kept), pa.string()), faults]).take(order)
         return Rows(cells, first + offsets, faults), lines
+
+    def _valid_row(self, repeats: str) -> str:
+        mark = re.escape(self.delimiter)
+        cell = f'(?:{QUOTED}|[^"\\n{mark}]*)'
+        return f"^{cell}(?:{mark}{cell}){repeats}\\n$"
 
     def _read(self, data: bytes, width: int, count: int) -> dict[str, pa.Array] | None:
         """The quick way, if each of the `count` lines is one row of `width` cells."""
@@ -84,8 +85,7 @@ class Splitter:
             return None
         if len(table) != count:
             return None
-        table = table.combine_chunks()
-        return {name: table[key].chunk(0) for name, key in keys.items()}
+        return {name: table[key].combine_chunks() for name, key in keys.items()}
 
     def _read_any(self, lines: pa.Array) -> tuple[dict[str, pa.Array], pa.Array]:
         lines = pc.replace_substring(pc.utf8_rtrim(lines, "\n"), "\x1f", " ")
@@ -111,13 +111,11 @@ class Splitter:
         data = np.frombuffer(lines.buffers()[2], np.uint8)
         odd = np.flatnonzero(np.bitwise_xor.reduceat(data == ord('"'), offsets[:-1]))
         keep = np.ones(len(offsets), bool)
-        mark = f"\\x{ord(self.delimiter):02x}"
-        cell = f'(?:{QUOTED}|[^"\\n{mark}]*)'
         for pairs in (odd[: len(odd) // 2 * 2], odd[1:][: (len(odd) - 1) // 2 * 2]):
             opens, closes = pairs[::2], pairs[1::2]
             if len(opens):
                 spans = _between(lines, offsets[np.column_stack([opens, closes + 1]).ravel()])
-                whole = matches(spans, f"^{cell}(?:{mark}{cell})*\\n$")[::2]
+                whole = matches(spans, self._valid_row("*"))[::2]
                 whole &= (closes - opens <= MAX_BREAKS) & keep[opens] & keep[closes + 1]
                 inside = np.zeros(len(offsets), np.int8)
                 inside[opens[whole] + 1], inside[closes[whole] + 1] = 1, -1

@@ -20,11 +20,12 @@ import pyarrow as pa
 import xxhash
 
 from stream_cluster.errors import Failure
-from stream_cluster.records.parsing import MAX_LINE
+from stream_cluster.records.parsing.rows import MAX_LINE
 
 BLOCK = 8 << 20
 MAX_DOCUMENT = 64 << 20
 COMPRESSION = {b"\x1f\x8b\x08": "gzip", b"\x28\xb5\x2f": "zstd", b"BZh": "bz2"}
+DOCUMENT = re.compile(rb'(\xef\xbb\xbf)?\s*(\[\s*[{\]]|\{\s*\n|\{.*"\s*:\s*\[\s*\{)')
 LINE_END = re.compile(rb"\r\n?|\n")
 
 
@@ -37,7 +38,7 @@ class Content:
     name: str
     file: IO[bytes]
     size: int
-    in_place: bool  # a plain file, which its writer may not have finished
+    age: float  # seconds since it was written to; infinite for a copy, which has no writer
 
     def read(self, start: int, end: int) -> bytes:
         wanted = max(min(end, self.size) - start, 0)
@@ -46,10 +47,6 @@ class Content:
         if len(data) < wanted:
             raise Failure(f"{self.name} was cut short while it was being read. Run this again.")
         return data
-
-    def age(self) -> float:
-        """Seconds since the file was last written to."""
-        return time.time() - os.fstat(self.file.fileno()).st_mtime
 
     def digests(self, start: int, lengths: Iterable[int]) -> dict[int, str]:
         """The digest of so many bytes from `start`, for each of `lengths`, in one pass."""
@@ -123,24 +120,21 @@ def open_content(name: str, encoding: str) -> Iterator[Content]:
             return spare
 
         try:
-            original = (
-                sys.stdin.buffer if name == "-" else stack.enter_context(Path(name).open("rb"))
+            original = None if name == "-" else stack.enter_context(Path(name).open("rb"))
+            file = (
+                original if original and original.seekable() else copy(original or sys.stdin.buffer)
             )
-            file: IO[bytes] = original if name != "-" and original.seekable() else copy(original)
             if codec := COMPRESSION.get(_start(file, 3)):
                 file = copy(pa.CompressedInputStream(file, codec))
-            if _start(file, 2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
-                encoding = "utf-16"
             if encoding != "utf-8" and _start(file, 4) != b"PAR1":
                 file = copy(codecs.EncodedFile(file, "utf-8", encoding, errors="replace"))
-            if re.match(
-                rb'(\xef\xbb\xbf)?\s*(\[\s*[{\]]|\{\s*\n|\{.*"\s*:\s*\[\s*\{)', _start(file, 4096)
-            ):
+            if DOCUMENT.match(_start(file, 4096)):
                 file = _as_lines(file, name)
         except OSError as error:
             raise Failure(f"{name} cannot be read: {error.strerror or error}.") from None
+        age = time.time() - os.fstat(file.fileno()).st_mtime if file is original else np.inf
         shown = "standard input" if name == "-" else name.encode(errors="replace").decode()
-        yield Content(shown, file, file.seek(0, io.SEEK_END), file is original)
+        yield Content(shown, file, file.seek(0, io.SEEK_END), age)
 
 
 def _start(file: IO[bytes], size: int) -> bytes:

@@ -27,13 +27,11 @@ def list_files(paths: Sequence[str]) -> dict[str, bool]:
     return files
 
 
-def master_folders(files: Iterable[str]) -> set[Path]:
-    return {Path(name).parent for name in files if Path(name).name.startswith("Master.csv")}
-
-
-def repeats_master(path: Path, account: str, masters: set[Path]) -> bool:
+def repeats_master(path: Path, account: str, files: Iterable[str]) -> bool:
     """A call in Master.csv is also in `<account>.csv` beside it, and in Asterisk's cdr-custom."""
-    if path.parent.name == "cdr-custom" and path.parent.with_name("cdr-csv") in masters:
-        return True
-    named = account not in ("", "Master") and path.name.startswith(f"{account}.csv")
-    return named and path.parent in masters
+    if path.parent.name == "cdr-custom":
+        path = path.parent.with_name("cdr-csv") / path.name
+    elif account in ("", "Master") or not path.name.startswith(f"{account}.csv"):
+        return False
+    master = str(path.with_name("Master.csv"))
+    return any("Master.csv" in name and str(Path(name)).startswith(master) for name in files)

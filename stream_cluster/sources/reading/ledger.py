@@ -2,17 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, Literal
 
-import xxhash
 from pydantic import BaseModel, NonNegativeInt, ValidationError
+from xxhash import xxh3_64_hexdigest as digest_of
 
 from stream_cluster.errors import Failure
+from stream_cluster.sources.reading.content import open_content
 from stream_cluster.sources.reading.tables import Table
 
 PREFIX = "file:"
-# Digests are kept at these lengths, to tell an earlier copy of a log from another log.
-RUNGS = [int(32 * 1.25**step) for step in range(120)]
+EARLIER = 100  # a log remembers this many of the states that it was read in
 SAME_TABLE = 1024  # tables that agree for this many bytes are versions of one table
 
 
@@ -31,25 +33,27 @@ class Log(BaseModel):
     version: Literal[1] = 1
     key: str
     name: str
-    first: str  # digests of the first row, the last row, all of it, and each rung
+    path: str = ""  # where it was last seen, and where its rows start there
+    body: NonNegativeInt = 0
+    first: str  # digests of the first row, the last row, the first `SAME_TABLE` bytes, and all
     last: str
+    head: str = ""
     digest: str
-    rungs: list[str]
-    earlier: list[str] = []  # digests from before it grew at the top
+    earlier: list[str] = []  # digests from before it grew
     size: NonNegativeInt
     unread: list[Stretch]
 
     def grow(self, new: "Log", at_top: bool) -> None:
         """Logs grow at the bottom. Reports with the newest rows first grow at the top."""
         added = new.size - self.size
+        self.earlier = [*self.earlier, self.digest][-EARLIER:]
         if at_top:
-            self.earlier.append(self.digest)
             for stretch in self.unread:
                 stretch.start += added
                 stretch.end += added
         start = 0 if at_top else self.size
         self.unread.append(Stretch(start=start, end=start + added))
-        for name in ("name", "first", "last", "digest", "rungs", "size"):
+        for name in ("name", "path", "body", "first", "last", "head", "digest", "size"):
             setattr(self, name, getattr(new, name))
 
     def position(self) -> dict[str, Any]:
@@ -57,7 +61,8 @@ class Log(BaseModel):
 
 
 class Ledger:
-    def __init__(self, positions: Mapping[str, Any]) -> None:
+    def __init__(self, positions: Mapping[str, Any], encoding: str) -> None:
+        self._encoding = encoding
         try:
             self.logs = [
                 Log.model_validate(v) for k, v in positions.items() if k.startswith(PREFIX)
@@ -76,68 +81,72 @@ class Ledger:
 
         Also says whether the table holds all of that log, rather than being an earlier copy.
         """
-        new, digests = self._describe(table, end - table.body)
+        new, digests, rows = self._describe(table, end)
         related = self._related(new.first, new.last)
         for log in related:
-            if new.digest == log.digest:
+            if log.size >= new.size and digests.get(log.size, new.digest) == log.digest:
+                log.path, log.body = new.path, new.body
                 return log, True
-            starts_alike = log.first == new.first and log.rungs[: len(new.rungs)] == new.rungs
-            if new.digest in log.earlier or (new.size < log.size and starts_alike):
+            if new.digest in log.earlier or self._starts(new, log):
                 return log, False
-        older, start = new, 0
+        older, at_top = new, False
         for log in related:
-            added = new.size - log.size
-            if digests.get(log.size) == log.digest:
-                older, start = log, log.size
-                break
-            if (
-                added > 0
-                and table.content.digests(table.body + added, [log.size])[log.size] == log.digest
+            at_top = digests.get(log.size) != log.digest
+            if log.size < new.size and (
+                not at_top
+                or table.content.digests(end - log.size, [log.size])[log.size] == log.digest
             ):
                 older = log
                 break
-        for log in related:
-            if log is not older and _overlap(log, new, table.parser.calls):
+        for log in related + self._related(*rows):
+            # Equal rows are one call, but in other tables a row or two may be equal by chance.
+            shared = log.first == new.first or log.last == new.last or {log.first, log.last} & rows
+            if log is not older and (shared if table.parser.calls else log.head == new.head):
                 raise Failure(
                     f"{new.name} shares rows with {log.name}, which was already read, but is not "
-                    "just that log with rows added, so some would count twice. Put the new rows "
-                    "in a file of their own, or replay into a new store."
+                    "just that log with rows added, so some would count twice. Put any new rows "
+                    "in a file of their own and leave this one out, or replay into a new store."
                 )
         if older is not new:
-            older.grow(new, at_top=start == 0)
+            older.grow(new, at_top)
         self._index(older)
         return older, True
 
-    def _describe(self, table: Table, size: int) -> tuple[Log, dict[int, str]]:
-        """The table as a new log, and its digests at the sizes of the logs it may continue."""
-        ends = [xxhash.xxh3_64_hexdigest(row) for row in table.ends(table.body + size) or ()]
-        rungs = [rung for rung in RUNGS if rung <= size and ends]
-        sizes = [log.size for log in self._related(*ends) if log.size < size]
-        digests = table.content.digests(table.body, [size, *rungs, *sizes])
-        first, last = ends or (digests[size], digests[size])
-        log = Log(
+    def _describe(self, table: Table, end: int) -> tuple[Log, dict[int, str], set[str]]:
+        """The table as a new log, its digests at the sizes of logs like it, and those of rows."""
+        content, size = table.content, end - table.body
+        # Exports are cut by date or at a row limit, so one may start or end inside another.
+        is_export = table.parser.calls and (table.body > 0 or content.read(0, 1) == b"{")
+        edges = table.edges(end)
+        ends = [digest_of(row) for row in edges[:1] + edges[-1:]]
+        sizes = [log.size for log in self._related(*ends) if table.body + log.size <= content.size]
+        digests = content.digests(table.body, [size, min(size, SAME_TABLE), *sizes])
+        first, last = ends or [digests[size]] * 2
+        new = Log(
             key=PREFIX + digests[size],
-            name=table.content.name,
+            name=content.name,
+            path=str(Path(content.name).absolute()),
+            body=table.body,
             first=first,
             last=last,
+            head=digests[min(size, SAME_TABLE)],
             digest=digests[size],
-            rungs=[digests[rung][:8] for rung in rungs],
             size=size,
             unread=[Stretch(start=0, end=size)],
         )
-        return log, digests
+        return new, digests, set(map(digest_of, edges if is_export and self.logs else ()))
+
+    def _starts(self, new: Log, log: Log) -> bool:
+        """Whether `new` is the start of `log`. Only the log's own file can prove that."""
+        if new.size < log.size and new.first == log.first and Path(log.path).is_file():
+            with suppress(Failure), open_content(log.path, self._encoding) as content:
+                found = content.digests(log.body, [new.size, log.size])
+                return found == {new.size: new.digest, log.size: log.digest}
+        return False
 
     def _related(self, *rows: str) -> list[Log]:
-        logs = {key: log for row in rows for key, log in self._by_row[row].items()}
+        logs = {key: log for row in rows for key, log in self._by_row.get(row, {}).items()}
         return sorted(logs.values(), key=lambda log: -log.size)
 
     def _index(self, log: Log) -> None:
         self._by_row[log.first][log.key] = self._by_row[log.last][log.key] = log
-
-
-def _overlap(log: Log, new: Log, calls: bool) -> bool:
-    """Equal rows are one call, but in other tables a row or two may be equal by chance."""
-    if calls:
-        return log.first == new.first or log.last == new.last
-    pairs = zip(RUNGS, log.rungs, new.rungs, strict=False)
-    return any(rung >= SAME_TABLE and a == b for rung, a, b in pairs)

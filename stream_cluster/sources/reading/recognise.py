@@ -7,25 +7,22 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 
-import pyarrow as pa
-
 from stream_cluster.errors import Failure
 from stream_cluster.records.fields import Field
-from stream_cluster.records.layouts import InputSettings, Layout, find
-from stream_cluster.records.parsing import RowParser
+from stream_cluster.records.layouts import InputSettings
+from stream_cluster.records.layouts.layout import Layout, find
 from stream_cluster.records.parsing.objects import MAX_COLUMNS
+from stream_cluster.records.parsing.rows import RowParser
 from stream_cluster.sources.reading.cells import Splitter, split_line
 from stream_cluster.sources.reading.content import Content, NotALog, normalise
-from stream_cluster.sources.reading.tables import (
-    SAMPLE,
-    Delimited,
-    Lines,
-    Parquet,
-    Table,
-)
+from stream_cluster.sources.reading.tables import Parquet, Table, open_parquet
+from stream_cluster.sources.reading.text import SAMPLE, SEARCHED_LINES, Delimited, Lines
 
-SEARCHED_LINES = 100
 VOTES = 5  # rows that choose the layout of a file with no header
+CALL_REMEDY = (
+    "Map its columns under [input.columns], name its layout with --format, "
+    "or give --features if it is not a call log."
+)
 OTHER_FILES = {
     b"PK\x03\x04": "is a zip archive or a workbook. Unpack it, or save the sheet as CSV.",
     b"\xd0\xcf\x11\xe0": "is a workbook. Save the sheet as CSV.",
@@ -42,7 +39,8 @@ class Recogniser:
         """None if the file has nothing in it yet."""
         magic = content.read(0, 4)
         if magic == b"PAR1":
-            return Parquet(content, *self._by_name(content, _parquet_names(content)))
+            with open_parquet(content) as file:
+                return Parquet(content, *self._by_name(content, file.schema_arrow.names))
         if magic in OTHER_FILES:
             raise NotALog(f"{content.name} {OTHER_FILES[magic]}")
         sample = next(content.blocks(0, content.size, SAMPLE), b"")
@@ -52,7 +50,7 @@ class Recogniser:
             return None
         if sample.count(0) + 20 * sum(map(sample.count, range(1, 8))) > len(sample) // 4:
             raise NotALog(
-                f"{content.name} is not text in UTF-8. If it is text, set input.encoding."
+                f"{content.name} is not text in UTF-8. Set input.encoding: utf-16 for Unicode text."
             )
         if keys := _json_keys(lines):
             return Lines(content, *self._by_name(content, keys))
@@ -60,31 +58,19 @@ class Recogniser:
             raise NotALog(f"{content.name} has more than the limit of {MAX_COLUMNS:,} columns.")
         if table := self._delimited(content, lines, [len(line) for line in raw]):
             return table
-        if (
-            len(raw) == 1
-            and lines[0].startswith(('"', "{"))
-            and not sample.endswith((b"\n", b"\r"))
-        ):
+        if len(raw) == 1 and lines[0].startswith(('"', "{")) and sample[-1:] not in b"\r\n":
             return None  # the first line is still being written
         headers = [split_line(line, mark) for line in lines[:10] for mark in self._marks(line)]
         parser = self._parser(self.layouts[-1])
-        raise self._wrong_columns(
-            content,
-            max(
-                headers,
-                key=lambda h: (-len(parser.missing(parser.mapping(h))), sum(map(_is_name, h))),
-            ),
-        )
+        headers.sort(key=lambda h: (len(parser.missing(parser.mapping(h))), -sum(map(_is_name, h))))
+        raise self._wrong_columns(content, headers[0])
 
     def _parser(self, layout: Layout) -> RowParser:
         return RowParser(layout, self.settings, self.fields, self.calls)
 
     def _marks(self, line: str) -> list[str]:
-        if self.settings.delimiter:
-            return [self.settings.delimiter]
-        return sorted((mark for mark in ",;\t|" if mark in line), key=line.count, reverse=True) or [
-            ","
-        ]
+        marks = self.settings.delimiter or [mark for mark in ",;\t|" if mark in line] or ","
+        return sorted(marks, key=line.count, reverse=True)
 
     def _match(self, content: Content, names: list[str]) -> tuple[RowParser, dict[str, str]] | None:
         """The first layout that finds all it needs among these column names."""
@@ -116,7 +102,7 @@ class Recogniser:
                 if not votes and (found := self._match(content, cells)):
                     return self._with_header(content, *found, lines[: at + 1], sizes, mark)
                 for index, layout in enumerate(self.layouts):
-                    if _fits(layout, cells):
+                    if layout.fits(cells):
                         votes[index, mark] += 1
                         first_rows.setdefault(index, cells)
                 if not votes and len(cells) > 9 and all(map(_is_name, cells[:10])):
@@ -144,14 +130,12 @@ class Recogniser:
                 raise Failure(f"{content.name} has two columns called {column!r}. Rename one.")
         columns = {column: names.index(column) for column in mapping.values()}
         named = max(index for index, name in enumerate(names) if name) + 1
-        return Delimited(
-            content,
-            parser,
-            mapping,
-            body=sum(sizes[: len(headings)]),
-            headings=[line.strip() for line in headings],
-            splitter=Splitter(mark, columns, named, len(names)),
+        table = Delimited(
+            content, parser, mapping, splitter=Splitter(mark, columns, named, len(names))
         )
+        table.body = sum(sizes[: len(headings)])
+        table.headings = [line.strip() for line in headings]
+        return table
 
     def _without_header(self, content: Content, layout: Layout, row: list[str], mark: str) -> Table:
         parser = self._parser(layout)
@@ -159,9 +143,11 @@ class Recogniser:
         if parser.missing(mapping):
             raise self._wrong_columns(content, list(layout.names))
         columns = {column: layout.names.index(column) for column in mapping.values()}
-        fewest, most = _widths(layout)
+        fewest, most = layout.widths or (len(layout.names),) * 2
         splitter = Splitter(mark, columns, max(fewest, max(columns.values()) + 1), most)
-        return Delimited(content, parser, mapping, account=_account(layout, row), splitter=splitter)
+        cells = dict(zip(layout.names, row, strict=False))
+        account = next((cells.get(name, "") for name in layout.columns.get("account", ())), "")
+        return Delimited(content, parser, mapping, account=account, splitter=splitter)
 
     def _wrong_columns(self, content: Content, names: list[str]) -> Failure:
         parser = self._parser(self.layouts[-1])
@@ -174,12 +160,9 @@ class Recogniser:
         )
         # A file with no header has a record here, and its numbers do not belong in a log.
         shown = ", ".join(repr(re.sub(r"\d{3,}", "#", name[:30])) for name in names[:30])
-        remedy = "Check the names, or map them under [input.columns]."
-        if self.calls:
-            remedy = (
-                "Map its columns under [input.columns], name its layout with --format, "
-                "or give --features if it is not a call log."
-            )
+        remedy = (
+            CALL_REMEDY if self.calls else "Check the names, or map them under [input.columns]."
+        )
         return NotALog(
             f"{content.name} has no column for {wanted}. Its columns are {shown}. {remedy}"
         )
@@ -189,23 +172,6 @@ def _is_name(cell: str) -> bool:
     return cell[:1].isalpha()
 
 
-def _widths(layout: Layout) -> tuple[int, int]:
-    return layout.widths or (len(layout.names), len(layout.names))
-
-
-def _fits(layout: Layout, cells: list[str]) -> bool:
-    fewest, most = _widths(layout)
-    if not fewest <= len(cells) <= most:
-        return False
-    row = dict(zip(layout.names, cells, strict=False))
-    return all(pattern.search(row.get(name, "")) for name, pattern in layout.patterns.items())
-
-
-def _account(layout: Layout, cells: list[str]) -> str:
-    row = dict(zip(layout.names, cells, strict=False))
-    return next((row.get(name, "") for name in layout.columns.get("account", ())), "")
-
-
 def _json_keys(lines: list[str]) -> list[str]:
     keys: dict[str, None] = {}
     for line in lines:
@@ -213,12 +179,3 @@ def _json_keys(lines: list[str]) -> list[str]:
             with suppress(ValueError, RecursionError):
                 keys |= dict.fromkeys(json.loads(line))
     return list(keys)
-
-
-def _parquet_names(content: Content) -> list[str]:
-    import pyarrow.parquet as pq
-
-    try:
-        return list(pq.read_schema(content.file).names)
-    except (pa.ArrowException, OSError) as error:
-        raise Failure(f"{content.name} cannot be read as Parquet: {error}") from None
