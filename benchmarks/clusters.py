@@ -5,7 +5,7 @@ import resource
 import numpy as np
 from sklearn.metrics import pairwise_distances_argmin_min as nearest
 
-from benchmarks.common import blobs, labelled, show
+from benchmarks.common import blobs, claim, labelled, show
 from stream_cluster import Summariser
 
 
@@ -29,10 +29,17 @@ def peak_memory():
 
 
 def main():
-    show("Peak memory, with times", ["MB at 10M records", "at 100M", "ratio"], peak_memory())
+    memory = peak_memory()
+    show("Peak memory, with times", ["MB at 10M records", "at 100M", "ratio"], memory)
+    claim("memory at 100M records over 10M", memory[0][2], "<=", 1.1)
     names = "birch1", "birch2", "s1", "unbalance"
+    rows = [quality(name, scale) for scale in (False, True) for name in names]
+    for scale, some in ("unscaled", rows[:4]), ("scaled", rows[4:]):
+        claim(f"true clusters missed, {scale}", sum(row[3] for row in some), "<=", 0)
+        worst = max(float(row[4]) for row in some)
+        claim(f"error over the true centroids', worst set, {scale}", worst, "<=", 1.02)
     header = "data", "scale", "true k", "centroid index", "error over the true centroids'", "auto k"
-    show("Macro-clusters", header, [quality(n, scale) for n in names for scale in (False, True)])
+    show("Macro-clusters", header, rows)
 
 
 if __name__ == "__main__":

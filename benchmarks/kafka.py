@@ -23,7 +23,7 @@ import numpy as np
 import pyarrow as pa
 from river import cluster
 
-from benchmarks.common import fastest, show
+from benchmarks.common import claim, fastest, show
 from stream_cluster import synthetic
 from stream_cluster.pipeline import Shard
 from stream_cluster.queries import Queries
@@ -187,6 +187,11 @@ def main():
     print(f"With no alerts topic, {fast.NAME} reaches {quick / undelivered:.0%} of its bare loop")
     print(f"kafka-python feeding River's CluStream: {CALLS / peer:,.0f} calls/s")
     print("A million callers: checkpoints take {:.1%}, or {:.1%} with the last".format(*shares))
+    claim("share of kafka-python's bare loop", pure / on_pure, ">=", 0.7)
+    claim("share of confluent-kafka's bare loop", quick / on_quick, ">=", 0.4)
+    claim("on kafka-python, times River's speed", peer / on_pure, ">=", 50)
+    claim("on confluent-kafka, times River's speed", peer / on_quick, ">=", 50)
+    claim("share of time in checkpoints, a million callers", shares[0], "<=", 0.1)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ import confluent_kafka
 import numpy as np
 import pyarrow as pa
 
-from benchmarks.common import show
+from benchmarks.common import claim, show
 from benchmarks.kafka import broker, filled, generated
 from stream_cluster.records.layouts import InputSettings
 from stream_cluster.sources.kafka import wire
@@ -55,6 +55,7 @@ def main():
         for client in "kafka-python", "confluent-kafka":
             found = delays(address, folder, calls, client)
             rows.append((client, len(found), *np.percentile(found, [50, 99, 100])))
+            claim(f"seconds to an alert on {client}, 99th percentile", rows[-1][3], "<=", 1)
     header = ["Client", "Alerts", "Median, s", "99th percentile, s", "Longest, s"]
     show(f"Alert latency at {RATE:,} calls a second", header, rows)
 

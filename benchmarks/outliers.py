@@ -5,7 +5,7 @@ from river import anomaly, preprocessing
 from sklearn.ensemble import IsolationForest
 from sklearn.metrics import roc_auc_score
 
-from benchmarks.common import DATA, show
+from benchmarks.common import DATA, claim, show
 from stream_cluster import Summariser
 
 
@@ -39,6 +39,7 @@ def main():
         aucs = [roc_auc_score(y[half:], score[half:]) for score in scores]
         rows.append([name, aucs[0], np.mean(aucs[:10]), *aucs[10:]])
     rows.append(["mean", *np.mean([row[1:] for row in rows], axis=0)])
+    claim("mean ROC AUC on eight outlier sets", rows[-1][1], ">=", 0.91)
     header = "data", "stream-cluster", "mean of 10 seeds", "Half-Space Trees", "Isolation Forest"
     show("ROC AUC over the second half", header, rows)
 

@@ -4,7 +4,7 @@ import numpy as np
 from sklearn.cluster import KMeans
 from sklearn.metrics import pairwise_distances_argmin_min
 
-from benchmarks.common import blobs, fastest, kdd, show
+from benchmarks.common import blobs, claim, fastest, kdd, show
 from stream_cluster import Summariser
 
 RATE, K = 200, 5
@@ -62,8 +62,14 @@ def main():
     ]
     header = "data", "seconds", "ending at", "records", "error over KMeans'", "over the allowed"
     show("Spans", [*header, "times faster"], rows)
+    claim("a span's error over the allowed, worst", max(row[5] for row in rows), "<=", 1)
+    claim("query over KMeans, 1M records", min(r[6] for r in rows if r[3] >= 1e6), ">=", 20)
+    rows = [growth(seconds) for seconds in (1, 10, 60)]
     header = "seconds a record", "MB at one week", "size", "query of a day", "query of all"
-    show("Ten weeks over one week", header, [growth(seconds) for seconds in (1, 10, 60)])
+    show("Ten weeks over one week", header, rows)
+    for seconds, _, *ratios in rows:
+        what = f"ten weeks over one, worst of size and query time, a record in {seconds} s"
+        claim(what, max(ratios), "<=", 1.5)
 
 
 if __name__ == "__main__":

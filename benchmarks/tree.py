@@ -7,7 +7,7 @@ from sklearn.cluster import Birch
 from sklearn.metrics import pairwise_distances_argmin_min
 from threadpoolctl import threadpool_limits
 
-from benchmarks.common import DATA, blobs, fastest, kdd, labelled, show, standardised
+from benchmarks.common import DATA, blobs, claim, fastest, kdd, labelled, show, standardised
 from stream_cluster import Summariser
 
 BUDGET = 2000
@@ -82,12 +82,18 @@ def main():
     threadpool_limits(1)
     inputs = {name: make() for name, make in INPUTS.items()}
     rows = [learning(*item) for item in inputs.items()]
-    rows.insert(
-        3, ("geometric mean of these three", "", np.prod([r[2] for r in rows[:3]]) ** (1 / 3))
-    )
+    mean = np.prod([row[2] for row in rows[:3]]) ** (1 / 3)
+    claim("learn over betula-cluster, 2-32 features, geometric mean", mean, ">=", 4)
+    for name, _, speed, _, _ in rows[3:]:
+        claim(f"learn over betula-cluster, {name}", speed, ">=", 2)
+    claim("error over betula-cluster's, worst input", max(row[3] for row in rows), "<=", 1)
+    claim("learn with times over without, worst input", min(row[4] for row in rows), ">=", 0.8)
+    processed = [scoring(*item) for item in list(inputs.items())[:3]]
+    claim("process over betula-cluster, worst of 2-32", min(r[2] for r in processed), ">=", 2)
+    rows.insert(3, ("geometric mean of these three", "", mean))
     header = "input", "M records/s", "times the peer's speed"
     show("learn", [*header, "times its error", "speed kept with times"], rows)
-    show("process", header, [scoring(*item) for item in list(inputs.items())[:3]])
+    show("process", header, processed)
     show("Others, 8 features", ["", "records/s", "times slower"], others(blobs(1_000_000, 8)))
 
 

@@ -16,7 +16,7 @@ from stream_cluster.settings import Settings
 from stream_cluster.sources.batch import Batch
 from stream_cluster.store.alert_rows import alert_rows
 from stream_cluster.store.checkpoint import Checkpoint
-from stream_cluster.store.reader import loading
+from stream_cluster.store.database import loading
 from stream_cluster.store.writer import Claim, Writer
 
 _SHORTEST_PAUSE = 0.25  # seconds between checkpoints

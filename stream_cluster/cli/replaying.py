@@ -1,6 +1,6 @@
 """A run of files through the loop, from the store's lock to the last delivery."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from importlib.util import find_spec
 from typing import Any
 
@@ -11,7 +11,6 @@ from stream_cluster.cli import terminal
 from stream_cluster.errors import UsageError
 from stream_cluster.queries.status import status
 from stream_cluster.settings import Settings
-from stream_cluster.sources.batch import Batch
 from stream_cluster.sources.files import FileSource
 from stream_cluster.store.writer import Writer
 
@@ -52,7 +51,8 @@ def _run(
     spark: str | None,
 ) -> bool:
     """Whether it got to the end."""
-    batches = _like_the_stored(source, _status(writer))
+    if source.total:
+        writer.check_timing(source.timed)
     with Courier(writer, sinks) as courier:
         if writer.exists and not source.total:
             return True
@@ -60,7 +60,7 @@ def _run(
             from stream_cluster.integrations.spark.backfill import backfill
 
             try:
-                backfill(spark, batches, source.total, settings, writer, name, advance)
+                backfill(spark, source, source.total, settings, writer, name, advance)
             except KeyboardInterrupt:
                 courier.abandon()
                 return False
@@ -69,26 +69,13 @@ def _run(
 
         shard = Shard(settings, writer.claim(name))
         with terminal.stop_requests() as stop, Pipeline(writer) as pipeline:
-            for batch in batches:
+            for batch in source:
                 pipeline.feed(shard, batch)
                 advance(len(batch.records) + len(batch.rejects), source.total)
                 if stop.is_set():
                     courier.abandon()
                     return False
     return True
-
-
-def _like_the_stored(source: FileSource, stored: dict[str, Any]) -> Iterator[Batch]:
-    """Records with no time among others with one would be missing from every span."""
-    for batch in source:
-        timed = "time" in batch.records.column_names
-        if stored.get("summarised") and len(batch.records) and timed != bool(stored["newest"]):
-            raise UsageError(
-                "These records have a time, and the store's have none. Name a new --store."
-                if timed
-                else "The store's records have a time. Name its column in these with --time."
-            )
-        yield batch
 
 
 def _status(writer: Writer) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from stream_cluster.queries.options import (
     PageOptions,
     cursor,
 )
-from stream_cluster.queries.status import newest, status
+from stream_cluster.queries.status import status
 from stream_cluster.records.feature_set import FeatureSet
 from stream_cluster.settings import Settings
 from stream_cluster.store.blocks import Filter, Item
@@ -96,12 +96,14 @@ class Queries:
 
     def encoder_for(self, records: "pa.Table", settings: Settings) -> "Encoder":
         """A copy of the stored history if `records` go on from it. Earlier records are already
-        part of it, and would be judged by what came after them, so they start with none."""
+        part of it, and would be judged by what came after them, so they start with no callers."""
         with self._reader.snapshot() as snapshot:
-            model, now = self._current(snapshot), newest(snapshot)
+            model, now = self._current(snapshot), snapshot.newest
             encoder = model.encoder(settings, {})
-            if model.features.calls and now and records["time"][len(records) // 2].as_py() > now:
+            if model.features.calls and now is not None:
                 encoder.gather(model.histories(snapshot, settings))
+                if records["time"][len(records) // 2].as_py() <= now:
+                    encoder.forget_callers()
             return encoder
 
     def model(self) -> "Model":
@@ -122,7 +124,7 @@ def _page(
 ) -> Document:
     start, end = options.start, options.end
     if (options.last, start, end) != (None, None, None):
-        now = newest(snapshot)
+        now = snapshot.newest
         if now is None and any(shard["summarised"] for shard in snapshot.shards):
             raise UsageError("These records have no time, so leave out last, from and to.")
         if now is not None and options.last is not None:

@@ -10,12 +10,6 @@ _STATES = ("warming up", "calibrating", "ready")
 _COUNTS = ("summarised", "rejected", "alerts", "incidents")
 
 
-def newest(snapshot: Snapshot) -> float | None:
-    """The time that `last` counts back from."""
-    times = (shard["status"].get("model", {}).get("newest") for shard in snapshot.shards)
-    return max((time for time in times if time is not None), default=None)
-
-
 def status(snapshot: Snapshot) -> dict[str, Any]:
     shards = [_shard(row) for row in snapshot.shards]
     totals = {key: sum(each[key] for each in shards) for key in ("read", *_COUNTS)}
@@ -30,7 +24,7 @@ def status(snapshot: Snapshot) -> dict[str, Any]:
         "waiting_for": slowest.get("waiting_for"),
         "micro_clusters": micro_clusters,
         "reduction": totals["summarised"] / micro_clusters if micro_clusters else None,
-        "newest": rfc3339(newest(snapshot)),
+        "newest": rfc3339(snapshot.newest),
         "checkpointed": rfc3339(max(checkpoints, default=None)),
         "undelivered": snapshot.undelivered(),
         "records": "calls" if snapshot.blueprint["spec"]["calls"] else "table",

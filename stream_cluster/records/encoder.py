@@ -88,6 +88,10 @@ class Encoder:
         if self._history:
             self._history.gather(share._history for share in shares if share._history)
 
+    def forget_callers(self) -> None:
+        if self._history:
+            self._history = self._history.blank()
+
     def changed_parts(self) -> dict[str, bytes | None]:
         parts = self._history.changed_parts() if self._history else {}
         if self._filled:

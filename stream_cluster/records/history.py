@@ -95,6 +95,13 @@ class History:
         states = ((each._stream, each._used) for each in histories)
         self._become(*shares.gathered(states, self._stream["slack"]))
 
+    def blank(self) -> "History":
+        """A new history that knows the home country, which a few calls would not show."""
+        new = History(int(self._stream["cap"][0]), 0, {})
+        for name in "home", "votes", "calls":
+            new._stream[name] = self._stream[name]
+        return new
+
     def status(self) -> dict[str, int]:
         stream = self._stream[0]
         return {

@@ -18,6 +18,7 @@ class MessageParser:
 
     def __init__(self, settings: InputSettings, fields: Sequence[Field], calls: bool) -> None:
         self._parser = RowParser(settings.layouts(calls)[-1], settings, fields, calls)
+        self.timed = self._parser.timed
 
     def parse(
         self,

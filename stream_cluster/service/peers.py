@@ -10,7 +10,8 @@ from stream_cluster.records.encoder import Encoded, Encoder
 from stream_cluster.settings import Settings
 from stream_cluster.sources.batch import Batch
 from stream_cluster.store.checkpoint import Checkpoint
-from stream_cluster.store.reader import Snapshot, loading
+from stream_cluster.store.database import loading
+from stream_cluster.store.reader import Snapshot
 from stream_cluster.store.writer import SOLE_SHARD, Claim, Writer
 
 _OWNER, _PART = "traffic", "sketch"

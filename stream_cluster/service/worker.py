@@ -80,6 +80,7 @@ class Worker:
             options: dict[str, Any] = {"sinks": list(sinks), "retention": settings.retention}
             writer = Writer(settings.store, settings.blueprint, shared=True, **options)
             identity = held.enter_context(writer).identity()
+            writer.check_timing(self._parser.timed)
             # Two stores under one group would each get some partitions, and never know.
             name = settings.kafka.group or f"stream-cluster.{self._topic}.{identity}"
             stored = partial(self._stored, writer)

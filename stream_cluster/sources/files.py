@@ -87,6 +87,11 @@ class FileSource:
         self._records.close()
         self._rejects.close()
 
+    @property
+    def timed(self) -> bool:
+        """Known once there are rows."""
+        return "time" in self._no_records.column_names
+
     def __iter__(self) -> Iterator[Batch]:
         names = pa.array([reading.name for reading in self.readings], pa.string())
         stored = np.array([reading.stretch.done for reading in self.readings], np.int64)

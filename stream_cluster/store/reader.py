@@ -12,7 +12,6 @@ from stream_cluster.errors import Failure
 from stream_cluster.store import blocks, schema
 from stream_cluster.store.blocks import Block, Filter, Item
 from stream_cluster.store.database import Database
-from stream_cluster.store.database import loading as loading
 
 Row = sa.RowMapping
 
@@ -39,6 +38,12 @@ class Snapshot:
     def version(self) -> tuple[Any, ...]:
         """Differs after every checkpoint."""
         return tuple((s["name"], s["checkpoints"], s["checkpointed"]) for s in self.shards)
+
+    @property
+    def newest(self) -> float | None:
+        """The time that `last` counts back from."""
+        times = (shard["status"].get("model", {}).get("newest") for shard in self.shards)
+        return max((time for time in times if time is not None), default=None)
 
     def parts(self, shard: str, owner: str) -> dict[str, bytes]:
         rows = self._rows(sa.select(schema.parts).filter_by(shard=shard, owner=owner))

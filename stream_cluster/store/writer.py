@@ -125,6 +125,19 @@ class Writer:
             )
         return True
 
+    def check_timing(self, timed: bool) -> None:
+        """Records with no time among others with one would be missing from every span."""
+        if not self.exists:
+            return
+        with self.snapshot() as snapshot:
+            started = any(shard["summarised"] for shard in snapshot.shards)
+            if started and timed != (snapshot.newest is not None):
+                raise UsageError(
+                    "These records have a time, and the store's have none. Name a new --store."
+                    if timed
+                    else "The store's records have a time. Name its column in these with --time."
+                )
+
     def _create(self) -> None:
         if self.exists:
             return

@@ -88,6 +88,9 @@ def test_a_burst_is_explained_with_true_counts(calls):
     }
 
 
+THREE_COUNTRIES = abroad(1, 53) + abroad(1) + abroad(1, 960)
+
+
 @pytest.mark.parametrize(
     ("gap", "count", "call", "name", "text"),
     [
@@ -95,7 +98,7 @@ def test_a_burst_is_explained_with_true_counts(calls):
         (1000, 60, {"callee": abroad(60)}, "new_numbers", "60 calls to new numbers in 24 hours"),
         (4000, 20, {"duration": 3000}, "talk_time", "1,000 minutes of talk begun in 24 hours"),
         (1000, 40, {"callee": abroad(1)}, "calls_abroad", "40 international calls in 24 hours"),
-        (9, 3, {"callee": abroad(1, 53) + abroad(1) + abroad(1, 960)}, "new_countries", "3 new"),
+        (9, 3, {"callee": THREE_COUNTRIES}, "new_countries", "3 calls to new countries"),
     ],
 )
 def test_each_measure_notices_its_kind_of_excess(calls, gap, count, call, name, text):

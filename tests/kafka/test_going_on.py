@@ -38,3 +38,13 @@ def test_consume_goes_on_with_a_replays_model_and_history(make_rig, store):
     [scored] = rig.queries.score([one_more], Settings())["items"]
     # By the history that has the burst, not by another shard's copy.
     assert 41 in [reason["seen"] for reason in scored["reasons"]], scored
+
+
+def test_messages_with_no_time_do_not_join_records_with_one(make_rig):
+    rig = make_rig("kafka-python")
+    (rig.folder / "table.csv").write_text(f"at,x\n{START},1\n")
+    rig.run("replay", rig.folder / "table.csv", "--features", "x", "--time", "at")
+    rig.topic.send([("a", '{"x": 2}')])
+    refused = rig.start("consume", "--features", "x", "--until-end")
+    refused.ends(2)
+    assert ("have a time" in refused.log, rig.status()["read"]) == (True, 1)

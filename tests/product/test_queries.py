@@ -234,3 +234,9 @@ def test_later_calls_are_labelled_against_the_stored_history(cli, replayed):
     with closing(Queries(replayed[1])) as queries:
         scores = [each["score"] for each in queries.score(messages, Settings())["items"]]
     assert parquet.read_table("out.parquet")["score"].to_pylist() == pytest.approx(scores)
+
+
+def test_a_few_earlier_calls_abroad_are_not_taken_for_the_home_country(cli, replayed):
+    lines = (f"{1773400000 + 9 * i},201,+3314268{i:04},1200\n" for i in range(40))
+    Path("few.csv").write_text("start,caller,callee,duration\n" + "".join(lines))
+    assert cli("label", "few.csv", "--out", "out.parquet", *replayed)["alerts"] >= 35

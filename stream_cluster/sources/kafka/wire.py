@@ -42,7 +42,7 @@ def render(
 class Parser:
     def __init__(self, settings: InputSettings, features: FeatureSet) -> None:
         self._theirs = MessageParser(settings, features.fields, features.calls)
-        self._ours = None
+        self.timed, self._ours = self._theirs.timed, None
         if _is_mapped(settings):
             time = "time" if settings.time and not features.calls else None
             plain = InputSettings(timezone=settings.timezone, time=time)
