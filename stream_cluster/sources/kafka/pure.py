@@ -1,6 +1,7 @@
 """The client interface on kafka-python."""
 
 import logging
+import re
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -36,7 +37,10 @@ class _Causes(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         if record.msg == "Bootstrap connection to %s failed: %s (backoff %.2f secs)":
-            _Causes.last = cast(tuple[object, ...], record.args)[1]
+            cause = cast(tuple[object, ...], record.args)[1]
+            # The deadline may cut the last attempt short, which says nothing of the others.
+            if not re.search("(?i)timed? ?out", str(cause)):
+                _Causes.last = cause
 
 
 # It logs every retry, and at DEBUG its whole configuration, password included.
@@ -81,7 +85,9 @@ def _explained(settings: KafkaSettings) -> Iterator[None]:
     except (errors.OffsetOutOfRangeError, errors.LogTruncationError) as error:
         raise OutOfStep from error
     except (errors.KafkaError, OSError) as error:
-        cause = _Causes.last if "Unable to bootstrap" in str(error) else None
+        cause = None
+        if "Unable to bootstrap" in str(error):
+            cause, _Causes.last = _Causes.last, None
         if settings.username and "disconnected" in str(cause):  # it can miss the broker's reason
             cause = "the broker hung up, as it does on a wrong username or password"
         raise KafkaFailure(settings, cause or error) from error
