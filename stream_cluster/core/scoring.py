@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_cluster.core.arrays import Flags, Floats, Ints, Keys
+from stream_cluster.core.arrays import Flags, Floats, Ints, Keys, unsigned
 from stream_cluster.core.jit import bare_kernel
 from stream_cluster.core.kmeans import nearest_centre
 from stream_cluster.core.normal import Normal
@@ -98,17 +98,19 @@ def _score(
     for first in range(start, stop, len(keys)):
         last = min(first + len(keys), stop)
         write_keys(scorer.space, X[first:last], keys)
-        for i in range(first, last):
-            key = keys[i - first]
-            clusters[i] = scorer.ids[nearest_centre(scorer.centroids, key)[0]]
-            score, from_familiar, match = mean_nearest(
-                scorer.means, key, scorer.stretch, scorer.bars
-            )
-            tally[bin_of(from_familiar)] += 1
+        # Each step has a loop of its own, so that the processor can overlap several records.
+        for i in range(unsigned(first), unsigned(last)):
+            clusters[i] = scorer.ids[nearest_centre(scorer.centroids, keys[i - unsigned(first)])[0]]
+        for i in range(unsigned(first), unsigned(last)):
+            key = keys[i - unsigned(first)]
+            scores[i], thresholds[i], _ = mean_nearest(scorer.means, key, *scorer[4:])
+        for i in range(unsigned(first), unsigned(last)):
+            tally[unsigned(bin_of(thresholds[i]))] += 1
             # A record that sits in a familiar small cluster is allowed that much more.
-            scores[i], thresholds[i] = score, limit + (np.float64(score) - from_familiar)
+            thresholds[i] = limit + (scores[i] - thresholds[i])
             alerts[i] = scores[i] > thresholds[i]
             if alerts[i]:
+                match = mean_nearest(scorer.means, keys[i - unsigned(first)], *scorer[4:])[2]
                 flagged[count, 0], flagged[count, 1] = i, match & LANE_BITS
                 count += 1
     return count
