@@ -3,6 +3,8 @@
 Commands import what they need when they run, so that `--help` is quick.
 """
 
+import atexit
+import gc
 import logging
 import sys
 from collections.abc import Sequence
@@ -45,6 +47,9 @@ def _program(
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    # Libraries load a million lasting objects. Searching them for garbage would add a second.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         app(arguments, prog_name="stream-cluster")
     except (Failure, OSError) as error:  # such as a full disk under standard output

@@ -69,6 +69,7 @@ def _run(
 
         shard = Shard(settings, writer.claim(name))
         with terminal.stop_requests() as stop, Pipeline(writer) as pipeline:
+            pipeline.catching_up = True
             for batch in source:
                 pipeline.feed(shard, batch)
                 advance(len(batch.records) + len(batch.rejects), source.total)

@@ -21,12 +21,12 @@ from stream_cluster.sources.reading.content import NotALog, open_content
 from stream_cluster.sources.reading.folders import list_files, repeats_master
 from stream_cluster.sources.reading.ledger import Ledger, Log, Stretch
 from stream_cluster.sources.reading.recognise import Recogniser
-from stream_cluster.sources.reading.spool import ORIGIN, Spool
+from stream_cluster.sources.reading.spool import Spool
 from stream_cluster.sources.reading.tables import Job, Table
 from stream_cluster.sources.reading.text import Delimited
 
 BATCH = 100_000
-POSITION_BITS = 40  # a row's origin is the number of its reading, then its position
+POSITION_BITS = 40  # in the spool, the bits above these hold the number of a row's reading
 WORKERS = min(os.cpu_count() or 1, 4)
 QUIET = 3600  # seconds after which a file is taken to have no writer
 BAD_SHARE = 0.9  # a file with this share of bad rows is refused
@@ -99,15 +99,16 @@ class FileSource:
         # Rejects come last, so that the store ages them from the newest record of the run.
         for spool in (self._records, self._rejects):
             for table in spool.batches(self._batch):
-                which = table[ORIGIN].to_numpy() >> POSITION_BITS
+                which = table["position"].to_numpy() >> POSITION_BITS
                 counts = np.bincount(which, minlength=len(seen))
                 if (seen < stored).any():
                     table = table.filter(seen[which] + _ranks(which, counts) >= stored[which])
                 seen += counts
                 if not len(table):
                     continue
-                sources = names.take(table[ORIGIN].to_numpy() >> POSITION_BITS)
-                rows = table.drop_columns(ORIGIN).add_column(0, "source", sources)
+                origins = table["position"].to_numpy()
+                rows = table.set_column(0, "position", [origins & ((1 << POSITION_BITS) - 1)])
+                rows = rows.add_column(0, "source", names.take(origins >> POSITION_BITS))
                 positions: dict[str, Any] = {}
                 for index in np.flatnonzero((counts > 0) & (seen > stored)):
                     positions |= _advance(self.readings[index], int(seen[index]))
@@ -139,7 +140,8 @@ class FileSource:
     def _keep(self, index: int, result: Future[tuple[pa.Table, pa.Table]]) -> None:
         (records, rejects), reading = result.result(), self.readings[index]
         if len(rejects) and not reading.rejected:
-            reading.first_reject = f"line {rejects['position'][0]}: {rejects['reason'][0]}"
+            line = rejects["position"][0].as_py() - (index << POSITION_BITS)
+            reading.first_reject = f"line {line}: {rejects['reason'][0]}"
         reading.records += len(records)
         reading.rejected += len(rejects)
         if reading.rejected > BATCH and not reading.records:
@@ -147,8 +149,7 @@ class FileSource:
         self._records.add(records)
         self._rejects.add(rejects)
         if self._no_records is None:
-            schema = records.drop_columns(ORIGIN).schema.insert(0, REJECTS.field("source"))
-            self._no_records = schema.empty_table()
+            self._no_records = records.schema.insert(0, REJECTS.field("source")).empty_table()
 
     def _jobs(self) -> Iterator[tuple[int, Job]]:
         files = list_files(self._paths)
@@ -204,7 +205,7 @@ class FileSource:
 
 def _run(job: Job, index: int) -> tuple[pa.Table, pa.Table]:
     records, rejects = (
-        table.append_column(ORIGIN, pc.add(table["position"], index << POSITION_BITS))
+        table.set_column(0, "position", pc.add(table["position"], index << POSITION_BITS))
         for table in job()
     )
     return Spool.prepare(records), rejects

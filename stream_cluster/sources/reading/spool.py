@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from stream_cluster.errors import Failure
 
-ORIGIN = "(origin)"  # a column that is different in every row, and so settles the last ties
 STRIDE = 256  # one time in so many stays in memory, to choose where batches end
 
 
@@ -44,7 +44,8 @@ class Spool:
         if "time" not in table.column_names:
             return table
         times = table["time"].to_numpy()
-        return table if (times[:-1] <= times[1:]).all() else table.take(times.argsort())
+        in_order = (times[:-1] <= times[1:]).all()
+        return table if in_order else pc.take(table, times.argsort(), boundscheck=False)
 
     def add(self, table: pa.Table) -> None:
         for batch in table.combine_chunks().to_batches() if len(table) else ():
@@ -78,8 +79,8 @@ class Spool:
     def _by_time(self, size: int) -> Iterator[pa.Table]:
         step = max(size * 9 // 10 // STRIDE, 1)
         cuts = np.unique(np.sort(np.concatenate(self._times))[step::step])
-        content = [name for name in self._schema.names if name not in ("time", "position", ORIGIN)]
-        order = [(name, "ascending") for name in ("time", *content, ORIGIN)]
+        content = [name for name in self._schema.names if name not in ("time", "position")]
+        order = [(name, "ascending") for name in ("time", *content, "position")]
         for cut in (*cuts, np.inf):
             parts = []
             for run in self._runs:
@@ -89,7 +90,8 @@ class Spool:
                     parts.append(pa.concat_batches([batch[run.taken : end]]))  # a copy
                     run.taken = end
             if parts:
-                yield pa.table(pa.concat_batches(parts).sort_by(order))
+                rows = pa.concat_batches(parts)
+                yield pa.table(pc.take(rows, pc.sort_indices(rows, order), boundscheck=False))
 
     def _load(self, run: Run) -> pa.RecordBatch:
         """Mapped afresh each time, so that its pages leave memory as soon as it is dropped."""
