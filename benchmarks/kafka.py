@@ -4,6 +4,7 @@ The service runs with default settings on SQLite, from connecting until its last
 stored and its last alert is in the alerts topic. Imports and compiling are left out.
 """
 
+import gc
 import itertools
 import json
 import math
@@ -149,6 +150,7 @@ def checkpoint_share(run):
 
 
 def main():
+    gc.set_threshold(100_000)  # as the command line does, here for the peers too
     with broker() as (address, folder):
         small = filled(address, generated(folder, 20_000))
         service(address, small, "confluent-kafka", folder)

@@ -11,13 +11,15 @@ from stream_cluster.records.feature_set import FeatureSet
 from stream_cluster.times import rfc3339
 
 Document = dict[str, Any]
+_decode = json.JSONDecoder(strict=False, parse_int=float).decode
+_encode = json.JSONEncoder(sort_keys=True).encode
 
 
 def alert(row: Mapping[Any, Any], features: FeatureSet) -> Document:
-    record = json.loads(row["record"], strict=False, parse_int=float)
+    record = _decode(row["record"])
     source, position = record.pop("source"), int(record.pop("position"))
     # What the record says and how many came before it, but not where it was read from.
-    identity = json.dumps([row["ordinal"], record], sort_keys=True).encode()
+    identity = _encode([row["ordinal"], record]).encode()
     if "time" in record:
         record["time"] = rfc3339(record["time"])
     return {

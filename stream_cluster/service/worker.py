@@ -4,7 +4,6 @@ It works in terms: claim shards, read from their stored offsets, and store. Any 
 term, and the next starts again from the store, so memory never has to be put back in step.
 """
 
-import gc
 import logging
 import sys
 import threading
@@ -36,13 +35,6 @@ _RETRY, _IDLE = 1.0, 0.1  # seconds
 _PATIENCE = 120.0  # with a broker that is down, for a run that is meant to end
 
 
-def _tune_interpreter() -> None:
-    """Clients make objects for every message, and hold the GIL while they do."""
-    gc.freeze()
-    gc.set_threshold(5 * client.POLL)
-    sys.setswitchinterval(0.0005)  # or each short kernel call waits 5 ms to get the GIL back
-
-
 class Worker:
     def __init__(
         self, settings: Settings, stop: threading.Event, *, until_end: bool, accept_loss: bool
@@ -58,7 +50,8 @@ class Worker:
 
     def run(self) -> None:
         """Until `stop` is set. Once it has started, it waits out any outage."""
-        _tune_interpreter()
+        # Clients hold the GIL, and each short kernel call would wait 5 ms to get it back.
+        sys.setswitchinterval(0.0005)
         with closing(self._client.Admin(self._settings.kafka)) as admin:
             partitions = range(existing(admin, self._topic).partitions)
             self._goal = admin.offsets(self._topic, partitions, end=True)

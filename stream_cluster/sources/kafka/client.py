@@ -14,7 +14,6 @@ from stream_cluster.sources.kafka.settings import KafkaSettings
 
 TIMEOUT = 10.0  # seconds for an answer from a broker
 SEND_TIMEOUT = 20.0
-POLL = 2000  # messages at a time: few enough that the client's objects for them stay in the cache
 FETCH_WAIT_MS = 100
 PARTITION_FETCH_BYTES = 1 << 20
 METADATA_AGE_MS = 5000  # how soon a group hears of added partitions

@@ -18,6 +18,7 @@ from stream_cluster.sources.kafka.client import KafkaFailure, Messages, OutOfSte
 from stream_cluster.sources.kafka.settings import KafkaSettings
 
 NAME = "confluent-kafka"
+_POLL = 2000  # messages at a time: few enough that their objects stay in the cache
 _OUT_OF_RANGE = (KafkaError._AUTO_OFFSET_RESET, KafkaError._LOG_TRUNCATION)
 
 _QUIET = logging.getLogger("librdkafka")  # which would otherwise print every retry
@@ -149,7 +150,7 @@ class Fetcher:
         deadline = time.monotonic() + seconds
         with _explained(self._settings):
             while len(values) < most and (left := deadline - time.monotonic()) > 0:
-                polled = self._consumer.consume(min(most - len(values), client.POLL), left)
+                polled = self._consumer.consume(min(most - len(values), _POLL), left)
                 if any(map(Message.error, polled)):
                     reached |= map(_end_of_partition, filter(Message.error, polled))
                     polled = list(filterfalse(Message.error, polled))

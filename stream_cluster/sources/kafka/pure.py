@@ -5,7 +5,6 @@ import re
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from operator import attrgetter
 from typing import Any, cast
 
 import numpy as np
@@ -28,6 +27,7 @@ from stream_cluster.sources.kafka.settings import KafkaSettings
 
 NAME = "kafka-python"
 _TIMEOUT_MS = int(client.TIMEOUT * 1000)
+_BATCHES = 16  # of messages, in one poll
 
 
 class _Causes(logging.Handler):
@@ -127,7 +127,7 @@ class Admin:
 
 class Fetcher:
     def __init__(self, settings: KafkaSettings, offsets: Mapping[int, int]) -> None:
-        self._settings = settings
+        self._settings, self._firsts = settings, offsets  # which may lie inside a batch
         self._partitions = {number: TopicPartition(settings.topic, number) for number in offsets}
         self._consumer = _consumer(
             settings,
@@ -148,12 +148,13 @@ class Fetcher:
         deadline = time.monotonic() + seconds
         with _explained(self._settings), lean.reading():
             while len(values) < most and (left := deadline - time.monotonic()) > 0:
-                polled = self._consumer.poll(left * 1000, min(most - len(values), client.POLL))
-                for where, records in polled.items():
-                    partitions += [where.partition] * len(records)
-                    offsets += map(attrgetter("offset"), records)
-                    keys += map(attrgetter("key"), records if with_keys else ())
-                    values += map(attrgetter("value"), records)
+                for where, batches in self._consumer.poll(left * 1000, _BATCHES).items():
+                    for batch in batches:
+                        found = lean.unpack(batch, self._firsts[where.partition], with_keys)
+                        offsets += found[0]
+                        keys += found[1]
+                        values += found[2]
+                    partitions += [where.partition] * (len(offsets) - len(partitions))
             reached = {n: self._consumer.position(p, 0) or 0 for n, p in self._partitions.items()}
         places = np.array(partitions, np.int64), np.array(offsets, np.int64)
         return Messages(*places, values, keys, reached)
