@@ -36,8 +36,7 @@ class Shard:
     def __init__(self, settings: Settings, claim: Claim) -> None:
         features, parts = settings.feature_set, claim.parts
         with loading(claim.store):
-            zone = settings.input.timezone
-            self.encoder = Encoder(features, settings.calls, zone, parts["history"])
+            self.encoder = encoder(settings, parts["history"])
             self.incidents = Incidents(settings.incidents, features, parts["incidents"])
             self.model = _model(settings, parts["model"])
         self.name = claim.shard
@@ -90,6 +89,10 @@ class Shard:
         done.status = {"model": self.model.status(), "encoder": history[1]}
         done.newest = done.status["model"]["newest"]
         return done
+
+
+def encoder(settings: Settings, history: Mapping[str, bytes]) -> Encoder:
+    return Encoder(settings.feature_set, settings.calls, settings.input.timezone, history)
 
 
 def _model(settings: Settings, parts: Mapping[str, bytes]) -> Summariser:

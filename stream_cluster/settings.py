@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, ValidationError
+from pydantic import BaseModel, BeforeValidator, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
 from stream_cluster import times
@@ -36,10 +36,8 @@ def _token(given: object) -> str:
     return text
 
 
-class ModelSettings(BaseModel):
+class ModelSettings(BaseModel, extra="forbid"):
     """The options of `Summariser`."""
-
-    model_config = ConfigDict(extra="forbid")
 
     k: ClusterCount | None = None
     max_micro_clusters: int = Field(2048, ge=16, le=1_000_000)
@@ -51,9 +49,7 @@ class ModelSettings(BaseModel):
     seed: int = Field(0, ge=0, lt=2**32)
 
 
-class ServeSettings(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class ServeSettings(BaseModel, extra="forbid"):
     host: str = Field("127.0.0.1", min_length=1)
     port: int = Field(8000, ge=0, le=65535)
     token: Annotated[SecretStr, BeforeValidator(_token)] | None = None

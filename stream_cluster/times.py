@@ -5,8 +5,8 @@ from datetime import UTC, datetime, timedelta
 
 _SECONDS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400, "w": 604800}
 _PART = re.compile(r"(\d+(?:\.\d+)?) ?(min|[smhdw]) ?")
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_EARLIEST, _LATEST = -62135596800, 253402300799  # the years 1 to 9999
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+EARLIEST, LATEST = -62_135_596_800.0, 253_402_300_799.0  # the years 1 to 9999
 
 
 def seconds(duration: object) -> float:
@@ -15,7 +15,7 @@ def seconds(duration: object) -> float:
     if re.fullmatch(r"\d+(\.\d+)?", text):
         text += "s"
     total = sum(float(count) * _SECONDS[unit] for count, unit in _PART.findall(text))
-    if _PART.sub("", text) or not 0 < total <= _LATEST:
+    if _PART.sub("", text) or not 0 < total <= LATEST:
         raise ValueError("should be a duration above zero, such as 90s, 15m, 1h, 7d or 2w")
     return total
 
@@ -28,7 +28,7 @@ def instant(time: object) -> float:
         value = float(text) if moment is None else _with_zone(moment).timestamp()
     except ValueError:
         value = float("nan")
-    if not _EARLIEST <= value <= _LATEST:
+    if not EARLIEST <= value <= LATEST:
         raise ValueError("should be a time such as 2026-03-13, 2026-03-13T22:00Z or epoch seconds")
     return value
 
@@ -42,9 +42,12 @@ def _with_zone(moment: datetime) -> datetime:
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
+def as_datetime(time: float) -> datetime:
+    return EPOCH + timedelta(seconds=min(max(time, EARLIEST), LATEST))
+
+
 def rfc3339(time: float | datetime | None) -> str | None:
     if time is None:
         return None
-    if not isinstance(time, datetime):
-        time = _EPOCH + timedelta(seconds=min(max(time, _EARLIEST), _LATEST))
+    time = time if isinstance(time, datetime) else as_datetime(time)
     return time.isoformat().replace("+00:00", "Z")

@@ -12,7 +12,7 @@ from typing import Any, Protocol, Self
 from urllib.error import HTTPError
 from urllib.parse import urlsplit
 
-from pydantic import BaseModel, ConfigDict, SecretStr, field_validator
+from pydantic import BaseModel, SecretStr, field_validator
 
 from stream_cluster.errors import Failure
 
@@ -24,9 +24,7 @@ _IDLE, _LONGEST_RETRY = 0.1, 30.0  # seconds
 _WEBHOOK_TIMEOUT = 10.0
 
 
-class DeliverySettings(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class DeliverySettings(BaseModel, extra="forbid"):
     file: Path | None = None
     webhook: SecretStr | None = None  # such URLs often hold a secret
     webhook_token: SecretStr | None = None

@@ -11,13 +11,12 @@ from stream_cluster.records.feature_set import FeatureSet
 from stream_cluster.times import rfc3339
 
 Document = dict[str, Any]
-_decode = json.JSONDecoder(strict=False, parse_int=float).decode
 _encode = json.JSONEncoder(sort_keys=True).encode
 
 
 def alert(row: Mapping[Any, Any], features: FeatureSet) -> Document:
-    record = _decode(row["record"])
-    source, position = record.pop("source"), int(record.pop("position"))
+    record = dict(row["record"])
+    source, position = record.pop("source"), record.pop("position")
     # What the record says and how many came before it, but not where it was read from.
     identity = _encode([row["ordinal"], record]).encode()
     if "time" in record:

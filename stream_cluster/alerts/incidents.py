@@ -4,7 +4,6 @@ A share of ordinary traffic is always flagged, so an alert only starts a case. T
 incident when a later alert is severe, and lapses if none is.
 """
 
-import json
 import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
@@ -16,6 +15,7 @@ from numpy.typing import NDArray
 
 from stream_cluster.alerts.incident_settings import Allowed, IncidentSettings
 from stream_cluster.core.jit import bare_kernel
+from stream_cluster.core.packing import pack, unpack
 from stream_cluster.records.encoder import Encoded
 from stream_cluster.records.feature_set import FeatureSet
 from stream_cluster.records.history_kernels import FIRST_TIME_CALLERS
@@ -24,7 +24,7 @@ from stream_cluster.records.numbers import mix, range_name
 if TYPE_CHECKING:
     from stream_cluster.core.summariser import Scores
 
-_PART, _VERSION = "incidents", 1
+_PART = "incidents"
 _LAPSE = 3600.0  # seconds without an alert, for a case that has not opened
 _SWEEP_EVERY = 2048  # alerts; by count, so that batch sizes change nothing
 _MAX_CASES = 20_000
@@ -47,13 +47,9 @@ class Incidents:
         self._alerts = 0
         self._changed = False
         if _PART in parts:
-            header, _, cases = parts[_PART].partition(b"\n")
-            match json.loads(header):
-                case [version, int(alerts), dict(reasons)] if version == _VERSION:
-                    self._alerts, self._reasons = alerts, reasons
-                case _:
-                    raise ValueError("The incidents are damaged, or were saved by a newer version.")
-            self._cases = np.frombuffer(cases, _CASE).copy()
+            header, arrays = unpack(parts[_PART])
+            self._alerts, self._reasons = header["alerts"], header["reasons"]
+            self._cases = arrays["cases"].view(_CASE)
 
     def update(
         self, records: pa.Table, encoded: Encoded, scores: "Scores", ordinals: NDArray[np.int64]
@@ -91,8 +87,8 @@ class Incidents:
         if not self._changed:
             return {}
         self._changed = False
-        header = json.dumps([_VERSION, self._alerts, self._reasons], sort_keys=True)
-        return {_PART: header.encode() + b"\n" + self._cases.tobytes()}
+        header = {"alerts": self._alerts, "reasons": self._reasons}
+        return {_PART: pack(header, {"cases": self._cases.view(np.uint8)})}
 
     def _is_allowed(self, records: pa.Table, rows: NDArray[Any], times: NDArray[Any]) -> Any:
         allowed = np.zeros(len(rows), np.bool_)

@@ -30,7 +30,7 @@ def replay(
     from stream_cluster.cli import replaying
 
     settings = o.configure(config, store, format, features, time, timezone)
-    terminal.answer(replaying.replay(files, settings, "files", spark), json, views.run)
+    terminal.answer(replaying.replay(files, settings, spark=spark), json, views.run)
 
 
 @app.command(rich_help_panel=o.READING)

@@ -12,14 +12,13 @@ from stream_cluster.errors import UsageError
 from stream_cluster.queries.status import status
 from stream_cluster.settings import Settings
 from stream_cluster.sources.files import FileSource
-from stream_cluster.store.writer import Writer
+from stream_cluster.store.writer import SOLE_SHARD, Writer
 
 _COUNTS = ("read", "summarised", "rejected", "alerts", "incidents")
-_INTERRUPTED = 130  # as shells report Ctrl-C
 
 
 def replay(
-    files: Sequence[str], settings: Settings, shard: str, spark: str | None = None
+    files: Sequence[str], settings: Settings, shard: str = SOLE_SHARD, spark: str | None = None
 ) -> dict[str, Any]:
     """How much this run added to the store. Refused input leaves the store as it was."""
     if spark is not None and not find_spec("pyspark"):
@@ -35,7 +34,7 @@ def replay(
     added = {key: after[key] - before.get(key, 0) for key in _COUNTS}
     if not finished:
         terminal.note(f"Stopped, with {added['read']:,} rows stored. Run it again to go on.")
-        raise typer.Exit(_INTERRUPTED)
+        raise typer.Exit(terminal.INTERRUPTED)
     for sink, count in after["undelivered"].items():
         terminal.note(f"Not yet delivered to the {sink}: {count:,}. The next run tries again.")
     return {**added, "notes": source.notes, "status": after}

@@ -15,7 +15,6 @@ app = typer.Typer()
 log = logging.getLogger(__name__)
 
 _PANEL = "Kafka"
-_INTERRUPTED = 130
 Servers = Annotated[
     str | None, typer.Option("--bootstrap-servers", metavar="HOST:PORT", help="Brokers to ask.")
 ]
@@ -81,7 +80,7 @@ def publish(
     features: o.Features = None,
     time: o.Time = None,
     timezone: o.Timezone = None,
-    store: Annotated[str | None, typer.Option(hidden=True)] = None,  # common, but of no use here
+    store: o.Unused = None,
     config: o.Config = None,
     json: o.Json = False,
 ) -> None:
@@ -118,7 +117,7 @@ def publish(
     done = f"Sent {counted(sent, 'record')} to {kafka.topic}."
     if stop.is_set():
         terminal.note(f"Stopped. {done}")
-        raise typer.Exit(_INTERRUPTED)
+        raise typer.Exit(terminal.INTERRUPTED)
     if rejected := source.total - sent:
         done += f" Left out {counted(rejected, 'bad row')}, which `stream-cluster inspect` lists."
     terminal.answer({"topic": kafka.topic, "published": sent, "rejected": rejected}, json, done)

@@ -13,6 +13,7 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+INTERRUPTED = 130  # the exit status by which shells report Ctrl-C
 _WIDTH_IN_A_PIPE = 100
 
 

@@ -8,11 +8,10 @@ import numpy as np
 from stream_cluster.core.arrays import NONE, Floats, frozen
 from stream_cluster.core.jit import bare_kernel
 from stream_cluster.core.options import MOST_FEATURES
+from stream_cluster.times import EARLIEST, EPOCH, LATEST
 
 LARGEST = 1e50  # squares of such values can be summed for ever
 HEAVIEST = 1e30
-EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-EARLIEST, LATEST = -62_135_596_800.0, 253_402_300_798.0  # the years 1 to 9999
 
 Moment: TypeAlias = float | str | datetime | np.datetime64
 Duration: TypeAlias = float | timedelta | np.timedelta64
@@ -113,7 +112,7 @@ def times(given: Any, rows: int) -> Floats:
         values = np.asarray(values, np.float64)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{rule}: {error}") from None
-    return _one_a_row("times", values, rows, EARLIEST, LATEST, rule)
+    return _one_a_row("times", values, rows, EARLIEST, LATEST - 1, rule)  # its span must end
 
 
 def weights(given: Any, rows: int) -> Floats:
@@ -139,7 +138,3 @@ def seconds(value: Any) -> Any:
     if isinstance(value, timedelta):
         return value.total_seconds()
     return float(value / np.timedelta64(1, "s")) if isinstance(value, np.timedelta64) else value
-
-
-def as_datetime(time: float) -> datetime:
-    return EPOCH + timedelta(seconds=min(max(time, EARLIEST), LATEST + 1))

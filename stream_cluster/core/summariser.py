@@ -19,6 +19,7 @@ from stream_cluster.core.options import Options, cluster_count, positive
 from stream_cluster.core.results import Clusters, MicroClusters, Scores, clusters_of
 from stream_cluster.core.scaling import Space
 from stream_cluster.core.scoring import Sheet
+from stream_cluster.times import as_datetime
 
 __all__ = ["Changes", "Clusters", "MicroClusters", "Scores", "Summariser"]
 
@@ -162,7 +163,7 @@ class Summariser:
             return MicroClusters(rows, None, None, engine.recency(rows))
         unfiled = engine.unfiled()
         pieces, *covered = engine.frames.cover(unfiled, *(span or (-math.inf, math.inf)))
-        first, stop = map(inputs.as_datetime, covered)
+        first, stop = map(as_datetime, covered)
         if span is None and not (faded and engine.fades_in_time):
             rows = engine.tree.rows()
             return MicroClusters(rows, first, stop, engine.recency(rows))

@@ -6,7 +6,6 @@ from typing import Annotated, Any, Self, TypeVar
 from pydantic import (
     BaseModel,
     BeforeValidator,
-    ConfigDict,
     Field,
     ValidationError,
     WithJsonSchema,
@@ -39,10 +38,8 @@ Instant = Annotated[float, BeforeValidator(times.instant), _TEXT]
 Cursor = Annotated[Any, BeforeValidator(_cursor), _TEXT]
 
 
-class Span(BaseModel):
+class Span(BaseModel, extra="forbid", frozen=True):
     """A span of event time; by default all of it. Frozen, so that it can key a cache."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True)
 
     last: Annotated[Duration, _TEXT] | None = None
     start: Instant | None = Field(None, alias="from")

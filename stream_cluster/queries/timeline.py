@@ -4,14 +4,13 @@ import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from stream_cluster.core.arrays import Floats
 from stream_cluster.times import rfc3339
 
 if TYPE_CHECKING:
     from stream_cluster.core.summariser import MicroClusters
-
-Floats = NDArray[np.float64]
 
 MOST_STEPS = 150
 _HOUR, _DAY, _WEEK = 3600, 86_400, 604_800

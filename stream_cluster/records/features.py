@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
 import pydantic
-from pydantic import BaseModel, ConfigDict, field_validator, model_validator
+from pydantic import BaseModel, field_validator, model_validator
 
 from stream_cluster.records.fields import Field
 
@@ -20,10 +20,8 @@ Positive = Annotated[float, pydantic.Field(gt=0, le=1e12)]
 Value = bool | Annotated[float, pydantic.Field(ge=-1e15, le=1e15)] | str
 
 
-class Feature(BaseModel):
+class Feature(BaseModel, extra="forbid", frozen=True):
     """One `[features.NAME]` section."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True)
 
     type: Literal["numeric", "binary", "ordinal", "nominal", "cyclic"] = "numeric"
     column: str | None = None  # the feature's own name if not given
@@ -102,10 +100,8 @@ class Feature(BaseModel):
         return float(cells[0])
 
 
-class CallSettings(BaseModel):
+class CallSettings(BaseModel, extra="forbid", frozen=True):
     """The `[calls]` section."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True)
 
     home_country: str | None = None  # learned from the first calls if not given
     max_history: int = pydantic.Field(default=1_000_000, ge=100, le=100_000_000)

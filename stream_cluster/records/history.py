@@ -4,8 +4,6 @@ With a million callers, any second of traffic touches rows all over the table. S
 adds the calls themselves to a journal, and the table is written only once the journal outweighs it.
 """
 
-import struct
-import zlib
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
@@ -13,14 +11,13 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from stream_cluster.core.packing import pack, unpack
 from stream_cluster.records import history_kernels as kernels
 from stream_cluster.records import history_shares as shares
 from stream_cluster.records import history_table as table
 from stream_cluster.records import measures, numbers
 from stream_cluster.records.history_table import CALL, ENTITY, STREAM
 
-_VERSION = 1
-_HEADER = struct.Struct("<IIQ")  # version, checksum, size unpacked
 _STREAM, _ROWS, _JOURNAL = "history/stream", "history/rows/", "history/journal/"
 _PAGE = 65_536  # rows, or journalled calls, in one part
 _MAX_JOURNAL_PARTS = 4096
@@ -189,14 +186,13 @@ def _pages(prefix: str, first: int, rows: NDArray[Any]) -> dict[str, bytes]:
 
 
 def _pack(array: NDArray[Any]) -> bytes:
-    raw = array.view(np.uint8)
-    packed: bytes = pa.compress(raw, "lz4", asbytes=True)
-    return _HEADER.pack(_VERSION, zlib.crc32(packed), len(raw)) + packed
+    packed = np.frombuffer(pa.compress(array.view(np.uint8), "lz4"), np.uint8)
+    return pack({"size": array.nbytes}, {"lz4": packed})
 
 
 def _unpack(part: bytes) -> NDArray[np.uint8]:
-    header, packed = part[: _HEADER.size], part[_HEADER.size :]
-    version, checksum, size = _HEADER.unpack(header.ljust(_HEADER.size, b"\0"))
-    if (version, checksum) != (_VERSION, zlib.crc32(packed)):
-        raise ValueError("The caller history is damaged, or was saved by a newer version.")
-    return np.frombuffer(pa.decompress(packed, size, "lz4"), np.uint8)
+    try:
+        header, arrays = unpack(part)
+    except ValueError as error:
+        raise ValueError(f"the caller history cannot be read, as {error}") from None
+    return np.frombuffer(pa.decompress(arrays["lz4"], header["size"], "lz4"), np.uint8)

@@ -21,16 +21,11 @@ class MessageParser:
         self.timed = self._parser.timed
 
     def parse(
-        self,
-        messages: Sequence[bytes | None],
-        source: str | Sequence[str] | pa.Array,
-        positions: ArrayLike,
+        self, messages: Sequence[bytes | None], source: str, positions: ArrayLike
     ) -> tuple[pa.Table, pa.Table]:
-        """Records and rejects, in the order given. `source` is one name, or one a message."""
+        """Records and rejects, in the order given."""
         raw = pa.array(messages, pa.binary()).fill_null(b"")
         places = np.asarray(positions, np.int64)
-        names = pa.repeat(source, len(raw)) if isinstance(source, str) else pa.array(source)
-        sources = names.cast(pa.string())
         too_long = pc.greater(pc.binary_length(raw), MAX_LINE)
         raw = pc.if_else(too_long, b"", raw)
         lines, cells, faults = raw.view(pa.string()), None, None  # `regular` checks that it is text
@@ -44,6 +39,6 @@ class MessageParser:
             cells, faults = objects.irregular(lines, self._parser.wanted)
             faults = pc.if_else(too_long, f"longer than {MAX_LINE:,} bytes", faults)
         records, bad, reasons = self._parser.parse(Rows(cells, places, faults))
-        records = records.add_column(0, "source", sources.filter(~bad))
-        refused = rejects(places[bad], reasons, lines.filter(bad))
-        return records, refused.add_column(0, "source", sources.filter(bad))
+        both = records, rejects(places[bad], reasons, lines.filter(bad))
+        records, refused = (t.add_column(0, "source", pa.repeat(source, len(t))) for t in both)
+        return records, refused

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from stream_cluster.core.summariser import Summariser
-from stream_cluster.pipeline import Shard
-from stream_cluster.records.encoder import Encoded, Encoder
+from stream_cluster.pipeline import Shard, encoder
+from stream_cluster.records.encoder import Encoded
 from stream_cluster.settings import Settings
 from stream_cluster.sources.batch import Batch
 from stream_cluster.store.checkpoint import Checkpoint
@@ -58,8 +58,7 @@ class PeerShard(Shard):
         # Which callers the partition will bring is not known, so a new shard takes them all.
         if not claim.checkpoints and (parts := sketches.replayed_history()):
             with loading(claim.store):
-                zone = settings.input.timezone
-                self.encoder.gather([Encoder(settings.feature_set, settings.calls, zone, parts)])
+                self.encoder.gather([encoder(settings, parts)])
 
     def learn(self, batch: Batch, encoded: Encoded | None) -> None:
         if encoded is not None and self._shared is not self._sketches.latest:

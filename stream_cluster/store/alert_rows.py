@@ -1,14 +1,12 @@
-"""Flagged records as the store keeps them, made a column at a time.
+"""Flagged records as the store keeps them.
 
 Reasons and ids wait until an alert is shown or delivered, so that a flood stays cheap.
 """
 
-import json
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 if TYPE_CHECKING:
     from stream_cluster.core.summariser import Scores
@@ -35,22 +33,7 @@ def alert_rows(
             "cluster": scores.cluster[flagged],
             "score": scores.score[flagged],
             "threshold": scores.threshold[flagged],
-            "record": _as_json(records),
+            "record": records.to_struct_array(),
             "evidence": pa.Array.from_buffers(blob, count, [None, pa.py_buffer(evidence)]),
         }
     )
-
-
-def _as_json(records: pa.Table) -> pa.ChunkedArray:
-    """Control characters are left unescaped, which `json.loads(strict=False)` accepts."""
-    pieces: list[object] = []
-    for name, column in zip(records.column_names, records.columns, strict=True):
-        text = column.cast(pa.string())
-        if pa.types.is_floating(column.type):
-            text = pc.if_else(pc.is_finite(column), text, None)
-        elif not pa.types.is_primitive(column.type):
-            for character, escaped in ("\\", "\\\\"), ('"', '\\"'):
-                text = pc.replace_substring(text, character, escaped)
-            text = pc.binary_join_element_wise('"', text, '"', "")
-        pieces += [f"{',' if pieces else '{'}{json.dumps(name)}:", text.fill_null("null")]
-    return pc.binary_join_element_wise(*pieces, "}", "")

@@ -52,9 +52,8 @@ def generate(out: Path, calls: int, seed: int = 0, labels: Path | None = None) -
     kinds = pa.array([attack.kind for attack in attacks], pa.string())
 
     def label(rows: NDArray[Any], some: Calls) -> pa.Table:
-        table = pa.table({"record": rows, "attack": some["attack"]})
-        table = table.append_column("kind", kinds.take(some["attack"] - 1))
-        return pa.table(_columns(table) | _columns(output.as_table(some, epoch)))
+        marks = {"record": rows, "attack": some["attack"], "kind": kinds.take(some["attack"] - 1)}
+        return pa.table(marks | output.columns(some, epoch))
 
     labelled = [label(np.zeros(0, int), fraud[:0])]
 
@@ -64,16 +63,12 @@ def generate(out: Path, calls: int, seed: int = 0, labels: Path | None = None) -
             rows = np.flatnonzero(some["attack"])
             labelled.append(label(written + 1 + rows, some[rows]))
             written += len(some)
-            yield output.as_table(some, epoch)
+            yield pa.table(output.columns(some, epoch))
 
-    output.write(out, output.as_table(fraud[:0], epoch).schema, tables())
+    output.write(out, pa.table(output.columns(fraud[:0], epoch)).schema, tables())
     if labels:
         output.write(labels, labelled[0].schema, labelled)
     return attacks
-
-
-def _columns(table: pa.Table) -> dict[str, pa.ChunkedArray]:
-    return dict(zip(table.column_names, table.columns, strict=True))
 
 
 def _attacks(

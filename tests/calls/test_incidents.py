@@ -132,7 +132,7 @@ def test_a_flood_of_callers_neither_grows_the_state_nor_ends_an_incident(calls):
     assert len(incidents.changed_parts()["incidents"]) < 2_000_000
 
 
-@pytest.mark.parametrize("part", [b"", b"[2, 0, {}]\n", b"[1, 0, {}]\nxyz"])
+@pytest.mark.parametrize("part", [b"", b"SCLU\2" + bytes(20), b"SCLU\1" + bytes(20)])
 def test_damaged_state_is_refused(calls, part):
     with pytest.raises(ValueError):
         Incidents(IncidentSettings(), calls.features, {"incidents": part})

@@ -17,8 +17,8 @@ from stream_cluster.core.summariser import Scores, Summariser
 from stream_cluster.errors import Failure
 from stream_cluster.integrations.spark.flagged import Flagged, in_order
 from stream_cluster.integrations.spark.session import connected
-from stream_cluster.pipeline import Shard
-from stream_cluster.records.encoder import Encoded, Encoder
+from stream_cluster.pipeline import Shard, encoder
+from stream_cluster.records.encoder import Encoded
 from stream_cluster.records.history_shares import place_of
 from stream_cluster.settings import Settings
 from stream_cluster.sources.batch import REJECTS, Batch
@@ -138,10 +138,7 @@ class _Whole(Shard):
                 advance(len(records) + len(batch.rejects))
 
     def gather(self, results: Sequence[_Result]) -> None:
-        settings, zone = self._settings, self._settings.input.timezone
-        self.encoder.gather(
-            [Encoder(settings.feature_set, settings.calls, zone, each.history) for each in results]
-        )
+        self.encoder.gather([encoder(self._settings, each.history) for each in results])
         for result in results:
             self.model.merge(Summariser.from_bytes(result.model))
         flagged = [some for result in results for some in result.flagged]

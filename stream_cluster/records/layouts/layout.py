@@ -8,7 +8,7 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, PositiveFloat, ValidationError
+from pydantic import BaseModel, BeforeValidator, PositiveFloat, ValidationError
 
 from stream_cluster.errors import UsageError
 
@@ -16,10 +16,8 @@ FOLDER = Path(__file__).parent
 Choices = Annotated[tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 
 
-class Columns(BaseModel):
+class Columns(BaseModel, extra="forbid", frozen=True):
     """What a layout file and the `[input]` section have in common."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True)
 
     names: tuple[str, ...] = ()  # of the columns, for a file with no header
     columns: dict[str, Choices] = {}  # for each role or feature, the columns to try in order

@@ -8,8 +8,8 @@ from pydantic import (
     AfterValidator,
     BaseModel,
     BeforeValidator,
-    ConfigDict,
     Field,
+    FilePath,
     SecretStr,
     field_validator,
     model_validator,
@@ -25,11 +25,10 @@ def _topic_name(name: str) -> str:
 
 
 TopicName = Annotated[str, AfterValidator(_topic_name)]
+File = Annotated[FilePath, BeforeValidator(lambda path: Path(str(path)).expanduser())]
 
 
-class KafkaSettings(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class KafkaSettings(BaseModel, extra="forbid"):
     bootstrap_servers: str = ""
     topic: TopicName = ""
     alerts_topic: TopicName | None = None  # "" for none
@@ -41,9 +40,9 @@ class KafkaSettings(BaseModel):
     sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "PLAIN"
     username: str | None = None
     password: SecretStr | None = None
-    ca_file: Path | None = None
-    certificate_file: Path | None = None
-    key_file: Path | None = None
+    ca_file: File | None = None
+    certificate_file: File | None = None
+    key_file: File | None = None
     key_password: SecretStr | None = None
 
     @field_validator("bootstrap_servers")
@@ -55,13 +54,6 @@ class KafkaSettings(BaseModel):
             if not parts or not 0 < int(parts[3] or 9092) < 65536:
                 raise ValueError("should be HOST:PORT, or several with commas between")
         return ",".join(addresses)
-
-    @field_validator("ca_file", "certificate_file", "key_file")
-    @classmethod
-    def _is_a_file(cls, path: Path) -> Path:
-        if not path.expanduser().is_file():
-            raise ValueError("is not a file")
-        return path.expanduser()
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

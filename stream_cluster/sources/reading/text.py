@@ -13,11 +13,7 @@ import pyarrow.compute as pc
 from stream_cluster.records.parsing import objects, values
 from stream_cluster.records.parsing.rows import MAX_LINE, Rows, rejects
 from stream_cluster.sources.reading.cells import Splitter, split_line
-from stream_cluster.sources.reading.content import (
-    count_lines,
-    normalise,
-    split_lines,
-)
+from stream_cluster.sources.reading.content import count_lines, normalise, split_lines
 from stream_cluster.sources.reading.tables import MOST_ROWS, Job, Table
 
 SAMPLE = 1 << 16
