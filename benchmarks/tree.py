@@ -86,6 +86,8 @@ def main():
     claim("learn over betula-cluster, 2-32 features, geometric mean", mean, ">=", 4)
     for name, _, speed, _, _ in rows[3:]:
         claim(f"learn over betula-cluster, {name}", speed, ">=", 2)
+    claim("the ceiling aimed at: 2-32 features", mean, ">=", 6)
+    claim("the ceiling aimed at: worst other input", min(row[2] for row in rows[3:]), ">=", 3)
     claim("error over betula-cluster's, worst input", max(row[3] for row in rows), "<=", 1)
     claim("learn with times over without, worst input", min(row[4] for row in rows), ">=", 0.8)
     processed = [scoring(*item) for item in list(inputs.items())[:3]]
