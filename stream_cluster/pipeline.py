@@ -22,7 +22,7 @@ from stream_cluster.store.writer import Claim, Writer
 _SHORTEST_PAUSE = 0.25  # seconds between checkpoints
 _PAUSE_PER_COST = 15  # so that checkpoints take at most a fifteenth of the time
 _MOST_CREDIT = 60.0  # seconds of pause saved up, so that one large checkpoint delays no alert
-_MOST_UNSTORED = 64 << 20  # bytes of alerts and rejects that may wait in memory
+_MOST_UNSTORED = 128 << 20  # bytes of alerts and rejects that may wait in memory
 _STEPS_AHEAD = 2
 
 

@@ -119,8 +119,8 @@ def add_rows(totals: Floats, rows: Floats, labels: Ints) -> None:
         add_row(totals[labels[i]], rows[i])
 
 
-def grouped(rows: Floats, labels: Ints, groups: int) -> Floats:
-    """One row for each label, holding all the rows that bear it."""
-    totals = np.zeros((groups, rows.shape[1]))
+def grouped(rows: Floats, labels: Ints, groups: int = 0) -> Floats:
+    """One row for each label, holding the rows that bear it. There are at least `groups`."""
+    totals = np.zeros((max(groups, labels.max(initial=-1) + 1), rows.shape[1]))
     add_rows(totals, rows, labels)
     return totals

@@ -57,6 +57,12 @@ class Engine:
     def fades_in_time(self) -> bool:
         return self.options.half_life is not None and self.timed
 
+    @property
+    def scales_freely(self) -> bool:
+        """Whether every feature is scaled by an estimate, and none keeps to a few values."""
+        least = self._estimate(self.sample)[1] / self.weights
+        return self.options.scale and bool((least < 1e-3).all())
+
     def take(self, X: Floats, times: Floats, weights: Floats, sheet: Sheet | None) -> None:
         """Learn the records. Given a sheet, score each before learning it."""
         scoring, done = sheet is not None, 0

@@ -22,8 +22,8 @@ def plain_groups(rows: Floats, space: Space, seed: int) -> Floats:
 
 def partition(
     rows: Floats, space: Space, k: int | None, seed: int, *, effort: int, start: Keys | None = None
-) -> tuple[Ints, int]:
-    """Label the rows with up to k clusters, none empty, and count those. None chooses k.
+) -> Ints:
+    """Label the rows with up to k clusters, none empty. None chooses k.
 
     The search runs on a condensed copy, from `start` too if that has the right size. `effort` is
     how many swaps in a row may fail.
@@ -49,8 +49,33 @@ def partition(
     if sketch is not rows:
         keys, mass = space.centres(rows), rows[:, cf.N].copy()
     labels = kmeans.lloyd(keys, mass, fit.centres, 10 * kmeans.TOLERANCE).labels
-    used = np.cumsum(np.bincount(labels) > 0)
-    return used[labels] - 1, int(used[-1])
+    return np.cumsum(np.bincount(labels) > 0)[labels] - 1
+
+
+def rounded(
+    rows: Floats, labels: Ints, space: Space, weights: Floats, seed: int, effort: int
+) -> tuple[Ints, Space]:
+    """Scaling by the spread of all records can flatten clusters, so that k-means cuts across them.
+
+    So scale by the spread within the clusters, and fit again. That stands if it clearly shrinks
+    their volume, which no choice of units affects (Friedman and Rubin, 1967).
+    """
+
+    def spreads(labels: Ints) -> Floats:
+        squares: Floats = cf.deviations(cf.grouped(rows, labels)).sum(axis=0)
+        return np.log(squares + 1e-300) / 2
+
+    enough = spreads(labels).mean() - 0.1
+    for _ in range(3):
+        shape = spreads(labels) + np.log(space.stretch / weights)
+        if not np.log(1.5) < np.ptp(shape) < np.log(100):  # past that, they lie on single values
+            break
+        rounder = Space(space.centre, space.stretch * np.exp(shape.mean() - shape))
+        found = partition(rows, rounder, int(labels.max()) + 1, seed, effort=effort)
+        if (volume := spreads(found).mean()) > enough:
+            break
+        labels, space, enough = found, rounder, volume
+    return labels, space
 
 
 def _slopes(errors: Floats, records: float) -> tuple[Ints, Floats, Floats]:
@@ -94,7 +119,7 @@ def _ward_cut(rows: Floats, space: Space, choose: Callable[[Floats, float], int]
     labels, into = list(range(count)), fellows.tolist()
     for row in merges[: count - k][::-1].tolist():
         labels[row] = labels[into[row]]
-    return cf.grouped(rows, np.unique(labels, return_inverse=True)[1], k)
+    return cf.grouped(rows, np.unique(labels, return_inverse=True)[1])
 
 
 def largest(mass: Floats) -> Flags:

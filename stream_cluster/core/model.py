@@ -45,12 +45,12 @@ class Model:
         """With new macro-clusters, and no model of normal until `for_scoring` fits one."""
         k = None if options.k == "auto" else options.k
         start = space.centres(self.roster.clusters)
-        labels, count = macro.partition(recent, space, k, options.seed, effort=2, start=start)
+        labels = macro.partition(recent, space, k, options.seed, effort=2, start=start)
         roster = self.roster
         # A group that k is too small to single out here may stand alone in a span. It needs an id.
         if k and len(groups := macro.plain_groups(recent, space, options.seed)) > k:
             roster = roster.followed_by(groups, space)
-        roster = roster.followed_by(cf.grouped(recent, labels, count), space)
+        roster = roster.followed_by(cf.grouped(recent, labels), space)
         model = replace(
             self, roster=roster, normal=None, records=records, refreshes=self.refreshes + 1
         )

@@ -33,9 +33,11 @@ def offer(sample: Floats, X: Floats, weights: Floats, seen: int, mass: float, se
         places = float(min(seen + i + 1, HORIZON))
         if mass != weight * (seen + i + 1):
             places = max(places * mass / (weight * (seen + i + 1)), SIZE)
-        slot = seen + i if seen + i < SIZE else np.int64(turn >> np.uint64(11)) * 0.5**53 * places
-        if slot < SIZE:
-            copy(sample[int(slot)], X[i])
+        if seen + i < SIZE:
+            copy(sample[seen + i], X[i])
+        elif np.int64(turn >> np.uint64(11)) * 0.5**53 * places < SIZE:
+            # Not by the turn again, which would never reach some slots.
+            copy(sample[int(uniform(seed, seen + i) * SIZE)], X[i])
     return mass
 
 

@@ -23,7 +23,7 @@ def _name(interval: Interval) -> str:
     return "summary/{}/{}".format(*interval)
 
 
-def _parts(
+def parts(
     options: Options, names: list[str] | None, engine: Engine | None, intervals: Iterable[Interval]
 ) -> dict[str, bytes | None]:
     header: dict[str, Any] = {"options": asdict(options), "names": names}
@@ -38,15 +38,9 @@ def _parts(
     }
 
 
-def changed_parts(
-    options: Options, names: list[str] | None, engine: Engine | None
-) -> dict[str, bytes | None]:
-    return _parts(options, names, engine, engine.frames.take_changes() if engine else ())
-
-
 def bundle(options: Options, names: list[str] | None, engine: Engine | None) -> bytes:
-    parts = _parts(options, names, engine, engine.frames.intervals if engine else ())
-    return pack({}, {name: np.frombuffer(part, np.uint8) for name, part in parts.items() if part})
+    every = parts(options, names, engine, engine.frames.intervals if engine else ())
+    return pack({}, {name: np.frombuffer(part, np.uint8) for name, part in every.items() if part})
 
 
 @contextmanager
@@ -63,9 +57,9 @@ def unbundle(data: bytes) -> dict[str, bytes]:
         return {name: part.tobytes() for name, part in unpack(data)[1].items()}
 
 
-def load(parts: Mapping[str, bytes]) -> tuple[Options, list[str] | None, Engine | None]:
+def load(saved: Mapping[str, bytes]) -> tuple[Options, list[str] | None, Engine | None]:
     with _loading():
-        header, arrays = unpack(parts[LIVE])
+        header, arrays = unpack(saved[LIVE])
         options = Options(**header["options"])
         if not arrays:
             return options, header["names"], None
@@ -73,7 +67,7 @@ def load(parts: Mapping[str, bytes]) -> tuple[Options, list[str] | None, Engine 
         engine.restore(header, arrays)
         for first, level in header["intervals"]:
             interval = int(first), whole("an interval's level", level, 0, 48)
-            engine.frames.intervals[interval] = _rows(parts[_name(interval)], engine.features)[0]
+            engine.frames.intervals[interval] = _rows(saved[_name(interval)], engine.features)[0]
         engine.frames.take_changes()
         return options, header["names"], engine
 

@@ -185,15 +185,12 @@ class Summariser:
             none, ones = np.empty(0, np.int64), np.ones(micro.centroids.shape[1])
             return clusters_of(micro, none, none, Space(ones, ones))
         space, roster = engine.tree.space, self._model(engine, scoring=False).roster
-        labels, count = macro.partition(
-            micro.rows,
-            space,
-            None if k == "auto" else k,
-            self.options.seed,
-            effort=QUERY_EFFORT,
-            start=space.centres(roster.clusters),
-        )
-        ids = roster.followed_by(cf.grouped(micro.rows, labels, count), space).ids
+        rows, seed, wanted = micro.rows, self.options.seed, None if k == "auto" else k
+        before = space.centres(roster.clusters)
+        labels = macro.partition(rows, space, wanted, seed, effort=QUERY_EFFORT, start=before)
+        if engine.scales_freely:
+            labels, space = macro.rounded(rows, labels, space, engine.weights, seed, QUERY_EFFORT)
+        ids = roster.followed_by(cf.grouped(rows, labels), space).ids
         return clusters_of(micro, labels, ids, space)
 
     def changes(
@@ -238,7 +235,8 @@ class Summariser:
 
     def changed_parts(self) -> dict[str, bytes | None]:
         """The parts of the state that changed since the last call or load. None deletes one."""
-        return saving.changed_parts(self.options, self.feature_names, self._engine)
+        changed = self._engine.frames.take_changes() if self._engine else ()
+        return saving.parts(self.options, self.feature_names, self._engine, changed)
 
     @classmethod
     def from_parts(cls, parts: Mapping[str, bytes]) -> Self:

@@ -121,6 +121,22 @@ def test_ids_stay_with_their_clusters(method, size, k):
     assert set(zip(labels, CORNERS, strict=True)) == seen
 
 
+@pytest.mark.parametrize("shape", ["grid", "wave"])
+def test_default_scaling_misses_no_cluster_of_a_sorted_stream(shape):
+    i = np.arange(64)
+    centres = 7.0 * (np.c_[i // 8, i % 8] if shape == "grid" else np.c_[i, 3 * np.sin(i / 2)])
+    X = centres.repeat(500, axis=0) + np.random.default_rng(0).standard_normal((32_000, 2))
+    found = clusters_of(X * [1, 1000], k=64).centroids / [1, 1000]
+    assert np.linalg.norm(centres[:, None] - found, axis=2).min(axis=1).max() < 1
+
+
+def test_the_scale_is_that_of_the_whole_stream_and_not_of_its_start():
+    X = blobs([(0, 0)], 200_000)
+    X[:600, 0] *= 1000
+    stretch = clusters_of(X, k=1).space.stretch
+    assert stretch[0] == pytest.approx(stretch[1], rel=0.3)
+
+
 @pytest.mark.parametrize("method", ["learn", "process"])
 def test_refreshes_come_on_time_even_if_every_record_is_absorbed(method):
     s = Summariser(refresh_every=10)
