@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from benchmarks.common import claim, show
 from benchmarks.kafka import broker, filled, generated
-from stream_cluster.records.layouts import InputSettings
+from stream_cluster.records.layouts.settings import InputSettings
 from stream_cluster.sources.kafka import wire
 
 RATE, SECONDS, BACKLOG = 1000, 30, 100_000

@@ -18,7 +18,7 @@ from stream_cluster.alerts.incident_settings import IncidentSettings
 from stream_cluster.errors import UsageError
 from stream_cluster.records.feature_set import FeatureSet
 from stream_cluster.records.features import CallSettings, Feature
-from stream_cluster.records.layouts import InputSettings
+from stream_cluster.records.layouts.settings import InputSettings
 from stream_cluster.sources.kafka.settings import KafkaSettings
 
 log = logging.getLogger(__name__)

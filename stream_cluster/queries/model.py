@@ -14,7 +14,7 @@ from stream_cluster.queries import summaries
 from stream_cluster.queries.options import ChangeOptions, ClusterOptions, MicroOptions
 from stream_cluster.records.encoder import Encoder
 from stream_cluster.records.feature_set import FeatureSet
-from stream_cluster.records.layouts import InputSettings
+from stream_cluster.records.layouts.settings import InputSettings
 from stream_cluster.records.messages import MessageParser
 from stream_cluster.settings import Settings
 from stream_cluster.store.reader import Snapshot

@@ -9,6 +9,7 @@ from stream_cluster.queries.model import Model
 from stream_cluster.queries.options import ClusterOptions
 from stream_cluster.queries.timeline import timeline
 from stream_cluster.records.feature_set import FeatureSet
+from stream_cluster.store.blocks import Filter
 from stream_cluster.store.reader import Snapshot
 from stream_cluster.times import rfc3339
 
@@ -24,7 +25,7 @@ def overview(model: Model, options: ClusterOptions, snapshot: Snapshot) -> Docum
         micro, keys = model.summariser.micro_clusters(micro.start), found.space.keys
         labels = assign(keys(micro.centroids), keys(found.centroids))[0]
     start, end = (time.timestamp() if time else None for time in (found.start, found.end))
-    count, sample = snapshot.alert_sample(start, end, MOST_ALERTS)
+    count, sample = snapshot.alert_sample(Filter(start, end), MOST_ALERTS)
     width = len(features.columns)
     return {
         **summaries.clusters(found, features),

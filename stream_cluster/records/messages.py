@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from numpy.typing import ArrayLike
 
 from stream_cluster.records.fields import Field
-from stream_cluster.records.layouts import InputSettings
+from stream_cluster.records.layouts.settings import InputSettings
 from stream_cluster.records.parsing import objects, values
 from stream_cluster.records.parsing.rows import MAX_LINE, RowParser, Rows, rejects
 

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from stream_cluster.errors import Failure
 from stream_cluster.records.fields import Field
-from stream_cluster.records.layouts import InputSettings
+from stream_cluster.records.layouts.settings import InputSettings
 from stream_cluster.records.parsing.spelling import settle
 from stream_cluster.sources.batch import REJECTS, Batch
 from stream_cluster.sources.reading.content import NotALog, open_content

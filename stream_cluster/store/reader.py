@@ -85,11 +85,9 @@ class Snapshot:
         newest = query.order_by(row.time.desc(), row.seq.desc()).limit(limit)
         return [dict(each) for each in self._rows(newest)]
 
-    def alert_sample(
-        self, start: float | None, end: float | None, most: int
-    ) -> tuple[int, Sequence[Item]]:
-        """How many alerts lie in [start, end), and up to `most` from all over it."""
-        return blocks.sample(self._connection, Filter(start, end), most)
+    def alert_sample(self, span: Filter, most: int) -> tuple[int, Sequence[Item]]:
+        """How many alerts lie in a span, and up to `most` from all over it."""
+        return blocks.sample(self._connection, span, most)
 
     def outbox(self, sink: str, shards: Sequence[str] | None) -> list[tuple[int, str, list[Item]]]:
         """A sink's oldest entries, a block's worth in all: each one's number, kind and items."""

@@ -227,7 +227,7 @@ def test_blocks_read_as_one_sorted_list(writer, monkeypatch, checkpoints, skippe
     wanted, found = Filter(base + skipped, base + 8, caller), []
     within = [each for each in alerts if wanted.start <= each["time"] < wanted.end]
     with writer.snapshot() as snapshot:
-        count, sample = snapshot.alert_sample(wanted.start, wanted.end, 5)
+        count, sample = snapshot.alert_sample(Filter(wanted.start, wanted.end), 5)
         while page := snapshot.page("alerts", wanted, 2):
             found += [(each["time"], each["n"]) for each in page]
             wanted = replace(wanted, after=(page[-1]["time"], page[-1]["seq"]))

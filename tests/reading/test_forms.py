@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from reading.logs import CALLS, CASES, HEADER, PLAIN, START, read, save
 
 from stream_cluster.errors import Failure
-from stream_cluster.records.layouts import InputSettings
+from stream_cluster.records.layouts.settings import InputSettings
 from stream_cluster.records.messages import MessageParser
 from stream_cluster.sources import files
 from stream_cluster.sources.reading import content

@@ -7,7 +7,7 @@ from reading.logs import CALLS, CASES, HEADER, START, read, save
 
 from stream_cluster.errors import Failure, UsageError
 from stream_cluster.records.fields import Field
-from stream_cluster.records.layouts import InputSettings
+from stream_cluster.records.layouts.settings import InputSettings
 from stream_cluster.sources.inspection import inspect
 
 FORMATS = {

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stream_cluster.records.fields import Field
-from stream_cluster.records.layouts import InputSettings
 from stream_cluster.records.layouts.layout import Layout, simplify
+from stream_cluster.records.layouts.settings import InputSettings
 from stream_cluster.records.parsing import values
 from stream_cluster.records.parsing.times import EITHER_ORDER, times, with_dates
 from stream_cluster.records.parsing.values import Floats, Mask, mask

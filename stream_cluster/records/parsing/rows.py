@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from stream_cluster.errors import UsageError
 from stream_cluster.records.fields import Field
-from stream_cluster.records.layouts import InputSettings
 from stream_cluster.records.layouts.layout import Layout, find, load
+from stream_cluster.records.layouts.settings import InputSettings
 from stream_cluster.records.parsing.calls import CALL_ROLES, call_columns
 from stream_cluster.records.parsing.conversion import Conversion
 from stream_cluster.records.parsing.values import Mask, mask

@@ -4,10 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Protocol, cast
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import Any, Protocol, cast
 
 from stream_cluster.errors import Failure, UsageError
 from stream_cluster.sources.kafka.settings import KafkaSettings
@@ -39,15 +36,15 @@ class Topic:
     partitions: int
 
 
-@dataclass(frozen=True)
 class Messages:
-    """What one fetch brought. Each partition's messages are in order."""
+    """What polls have brought. Each partition's messages are in order."""
 
-    partitions: NDArray[np.int64]
-    offsets: NDArray[np.int64]
-    values: list[bytes | None]
-    keys: list[bytes | None]  # if they were asked for
-    reached: Mapping[int, int]  # by partition: past these, and any hidden ones that follow
+    def __init__(self) -> None:
+        self.partitions: list[Any] = []
+        self.offsets: list[Any] = []
+        self.keys: list[bytes | None] = []  # if they were asked for
+        self.values: list[bytes | None] = []
+        self.reached: dict[int, int] = {}  # by partition: past these, and hidden ones that follow
 
 
 class Admin(Protocol):
@@ -69,7 +66,7 @@ class Fetcher(Protocol):
 
     def __init__(self, settings: KafkaSettings, offsets: Mapping[int, int]) -> None: ...
 
-    def fetch(self, most: int, seconds: float, with_keys: bool) -> Messages: ...
+    def poll(self, into: Messages, seconds: float, with_keys: bool) -> None: ...
 
     def hold(self, partition: int, held: bool) -> None: ...
 

@@ -1,14 +1,12 @@
 """The client interface on confluent-kafka, which is librdkafka."""
 
 import logging
-import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import filterfalse
 from typing import Any
 
 import confluent_kafka as confluent
-import numpy as np
 from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
 from confluent_kafka.cimpl import NewTopic
@@ -141,25 +139,16 @@ class Fetcher:
         self._consumer = _consumer(settings, config)
         self._consumer.assign([TopicPartition(settings.topic, *at) for at in offsets.items()])
 
-    def fetch(self, most: int, seconds: float, with_keys: bool) -> Messages:
-        partitions: list[Any] = []
-        offsets: list[Any] = []
-        keys: list[bytes | None] = []
-        values: list[bytes | None] = []
-        reached: dict[int, int] = {}
-        deadline = time.monotonic() + seconds
+    def poll(self, into: Messages, seconds: float, with_keys: bool) -> None:
         with _explained(self._settings):
-            while len(values) < most and (left := deadline - time.monotonic()) > 0:
-                polled = self._consumer.consume(min(most - len(values), _POLL), left)
-                if any(map(Message.error, polled)):
-                    reached |= map(_end_of_partition, filter(Message.error, polled))
-                    polled = list(filterfalse(Message.error, polled))
-                partitions += map(Message.partition, polled)
-                offsets += map(Message.offset, polled)
-                keys += map(Message.key, polled if with_keys else ())
-                values += map(Message.value, polled)
-        places = np.array(partitions, np.int64), np.array(offsets, np.int64)
-        return Messages(*places, values, keys, reached)
+            polled = self._consumer.consume(_POLL, seconds)
+            if any(map(Message.error, polled)):
+                into.reached |= map(_end_of_partition, filter(Message.error, polled))
+                polled = list(filterfalse(Message.error, polled))
+        into.partitions += map(Message.partition, polled)
+        into.offsets += map(Message.offset, polled)
+        into.keys += map(Message.key, polled if with_keys else ())
+        into.values += map(Message.value, polled)
 
     def hold(self, partition: int, held: bool) -> None:
         change = self._consumer.pause if held else self._consumer.resume

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, cast
 
-import numpy as np
 from kafka import (
     ConsumerRebalanceListener,
     IsolationLevel,
@@ -140,24 +139,18 @@ class Fetcher:
         for number, offset in offsets.items():
             self._consumer.seek(self._partitions[number], offset)
 
-    def fetch(self, most: int, seconds: float, with_keys: bool) -> Messages:
-        partitions: list[int] = []
-        offsets: list[int] = []
-        keys: list[bytes | None] = []
-        values: list[bytes | None] = []
-        deadline = time.monotonic() + seconds
+    def poll(self, into: Messages, seconds: float, with_keys: bool) -> None:
         with _explained(self._settings), lean.reading():
-            while len(values) < most and (left := deadline - time.monotonic()) > 0:
-                for where, batches in self._consumer.poll(left * 1000, _BATCHES).items():
-                    for batch in batches:
-                        found = lean.unpack(batch, self._firsts[where.partition], with_keys)
-                        offsets += found[0]
-                        keys += found[1]
-                        values += found[2]
-                    partitions += [where.partition] * (len(offsets) - len(partitions))
-            reached = {n: self._consumer.position(p, 0) or 0 for n, p in self._partitions.items()}
-        places = np.array(partitions, np.int64), np.array(offsets, np.int64)
-        return Messages(*places, values, keys, reached)
+            for where, batches in self._consumer.poll(seconds * 1000, _BATCHES).items():
+                number, first = where.partition, self._firsts[where.partition]
+                for offsets, keys, values in (lean.unpack(b, first, with_keys) for b in batches):
+                    into.partitions += [number] * len(offsets)
+                    into.offsets += offsets
+                    into.keys += keys
+                    into.values += values
+            if not into.reached:  # asking is slow, so what later polls pass waits a round
+                ours = self._partitions.items()
+                into.reached = {n: self._consumer.position(p, 0) or 0 for n, p in ours}
 
     def hold(self, partition: int, held: bool) -> None:
         (self._consumer.pause if held else self._consumer.resume)(self._partitions[partition])

@@ -102,25 +102,28 @@ class TopicReader:
             self._fetcher.hold(number, number in held)
         self._held = held
         ends = self._admin.offsets(self._name, list(self.partitions), end=True)
-        messages = self._fetcher.fetch(BATCH, linger, keys)
+        messages, deadline = Messages(), time.monotonic() + linger
+        while len(messages.values) < BATCH and (left := deadline - time.monotonic()) > 0:
+            self._fetcher.poll(messages, left, keys)
         # Clients fetch by name, so only this look, after the fetch, shows whose messages they are.
         if self._admin.describe(self._name) != self.topic:
             raise OutOfStep
         return messages, ends
 
     def _deal(self, messages: Messages) -> None:
+        partitions, offsets = np.array([messages.partitions, messages.offsets], np.int64)
         tables = self._parser.parse(messages.values)
         indices = [table["position"].to_numpy() for table in tables]
-        homes = [messages.partitions[index] for index in indices]
-        for number in np.flatnonzero(np.bincount(messages.partitions)).tolist():
+        homes = [partitions[index] for index in indices]
+        for number in np.flatnonzero(np.bincount(partitions)).tolist():
             partition, own = self.partitions[number], []
             for table, index, home in zip(tables, indices, homes, strict=True):
                 rows = np.flatnonzero(home == number)
                 table = table if len(rows) == len(table) else table.take(rows)
                 table = table.set_column(0, "source", pa.repeat(partition.name, len(rows)))
-                own.append(table.set_column(1, "position", [messages.offsets[index[rows]]]))
+                own.append(table.set_column(1, "position", [offsets[index[rows]]]))
             partition.add(*own)
-            partition.fetched = int(messages.offsets[messages.partitions == number][-1]) + 1
+            partition.fetched = int(offsets[partitions == number][-1]) + 1
             if (check := self._key_checks.get(number)) and check.wanted:
                 sample = indices[0][homes[0] == number][: check.wanted].tolist()
                 check.observe(

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from pydantic_core import to_json
 
 from stream_cluster.records.feature_set import FeatureSet
-from stream_cluster.records.layouts import InputSettings
+from stream_cluster.records.layouts.settings import InputSettings
 from stream_cluster.records.messages import MessageParser
 
 # `publish` has already applied [input] to what it sends. Where that would rename or scale a column,

@@ -9,8 +9,8 @@ from contextlib import suppress
 
 from stream_cluster.errors import Failure
 from stream_cluster.records.fields import Field
-from stream_cluster.records.layouts import InputSettings
 from stream_cluster.records.layouts.layout import Layout, find
+from stream_cluster.records.layouts.settings import InputSettings
 from stream_cluster.records.parsing.objects import MAX_COLUMNS
 from stream_cluster.records.parsing.rows import RowParser
 from stream_cluster.sources.reading.cells import Splitter, split_line

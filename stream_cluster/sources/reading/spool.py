@@ -68,13 +68,10 @@ class Spool:
 
     def batches(self, size: int) -> Iterator[pa.Table]:
         """Tables of at most `size` rows: by time and then content, or else as they were added."""
-        for table in self._by_time(size) if self._times else self._as_added():
+        as_added = (pa.table(self._load(run)) for run in self._runs)
+        for table in self._by_time(size) if self._times else as_added:
             for start in range(0, len(table), size):
                 yield table.slice(start, size)
-
-    def _as_added(self) -> Iterator[pa.Table]:
-        for run in self._runs:
-            yield pa.table(self._load(run))
 
     def _by_time(self, size: int) -> Iterator[pa.Table]:
         step = max(size * 9 // 10 // STRIDE, 1)
