@@ -94,6 +94,8 @@ def _score(
     tally: Floats,
 ) -> int:
     clusters, scores, thresholds, alerts = columns
+    means, stretch, bars = scorer.means, scorer.stretch, scorer.bars
+    from_familiar = thresholds  # each distance waits in the place of its threshold
     stop, count = start + len(flagged), 0
     for first in range(start, stop, len(keys)):
         last = min(first + len(keys), stop)
@@ -103,14 +105,14 @@ def _score(
             clusters[i] = scorer.ids[nearest_centre(scorer.centroids, keys[i - unsigned(first)])[0]]
         for i in range(unsigned(first), unsigned(last)):
             key = keys[i - unsigned(first)]
-            scores[i], thresholds[i], _ = mean_nearest(scorer.means, key, *scorer[4:])
+            scores[i], from_familiar[i], _ = mean_nearest(means, key, stretch, bars)
         for i in range(unsigned(first), unsigned(last)):
-            tally[unsigned(bin_of(thresholds[i]))] += 1
+            tally[unsigned(bin_of(from_familiar[i]))] += 1
             # A record that sits in a familiar small cluster is allowed that much more.
-            thresholds[i] = limit + (scores[i] - thresholds[i])
+            thresholds[i] = limit + (scores[i] - from_familiar[i])
             alerts[i] = scores[i] > thresholds[i]
             if alerts[i]:
-                match = mean_nearest(scorer.means, keys[i - unsigned(first)], *scorer[4:])[2]
+                match = mean_nearest(means, keys[i - unsigned(first)], stretch, bars)[2]
                 flagged[count, 0], flagged[count, 1] = i, match & LANE_BITS
                 count += 1
     return count
